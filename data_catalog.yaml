@@ -1,0 +1,1 @@
+# Sources that `qso-dask run` knows by name.

@@ -1,0 +1,1 @@
+"""Light curves: readers, cleaning, the catalogue and the Zarr store."""

@@ -1,0 +1,75 @@
+"""One light curve."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import blake2b
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from qso_dask.errors import InputError
+
+MIN_EPOCHS = 10
+"""Shorter curves get the status `too_few_epochs` in place of an evidence."""
+
+MAX_EPOCHS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class LightCurve:
+    """Contiguous float64 arrays, ordered by time, then magnitude, then error."""
+
+    time: NDArray[np.float64]
+    mag: NDArray[np.float64]
+    mag_err: NDArray[np.float64]
+
+    @classmethod
+    def from_arrays(cls, time: ArrayLike, mag: ArrayLike, mag_err: ArrayLike) -> Self:
+        """Check and order a user's arrays. No epoch is dropped: a bad one is an error."""
+        t, y, e = _column("t", time), _column("mag", mag), _column("mag_err", mag_err)
+        if e.ndim == 0:
+            e = np.full(t.shape, e)
+        if t.ndim != 1 or not t.shape == y.shape == e.shape:
+            raise InputError(
+                "t, mag and mag_err must be one-dimensional and of one length, "
+                f"but have shapes {t.shape}, {y.shape} and {e.shape}"
+            )
+        if not 0 < t.size <= MAX_EPOCHS:
+            raise InputError(f"A curve needs 1 to {MAX_EPOCHS:,} epochs, but has {t.size:,}")
+        if e.min() <= 0:
+            raise InputError(f"mag_err must be positive, but is {e.min()} at index {e.argmin()}")
+        order = np.lexsort((e, y, t))
+        return cls(t[order], y[order], e[order])
+
+    def __len__(self) -> int:
+        return self.time.size
+
+    @property
+    def baseline(self) -> float:
+        """Days from the first epoch to the last."""
+        return float(self.time[-1] - self.time[0]) if len(self) else 0.0
+
+    @cached_property
+    def median(self) -> float:
+        return float(np.median(self.mag))
+
+    @cached_property
+    def digest(self) -> int:
+        """A 64-bit hash of the data."""
+        data = np.concatenate((self.time, self.mag, self.mag_err)).astype("<f8")
+        return int.from_bytes(blake2b(data.tobytes(), digest_size=8).digest(), "little")
+
+
+def _column(name: str, values: ArrayLike) -> NDArray[np.float64]:
+    try:
+        column = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers: {error}") from None
+    bad = ~np.isfinite(column) | np.ma.getmask(values)
+    if bad.any():
+        raise InputError(
+            f"{name} has {bad.sum()} masked or non-finite values, the first at index "
+            f"{bad.argmax()}; drop those epochs"
+        )
+    return column

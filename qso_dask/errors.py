@@ -1,0 +1,18 @@
+"""The one error that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause and, where there is one, the remedy."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence to append to a message about an unknown name; empty if nothing is close.
+
+    >>> did_you_mean("weiner", ["ou", "wiener"])
+    " Did you mean 'wiener'?"
+    """
+    close = get_close_matches(word, list(choices), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""

@@ -1,0 +1,1 @@
+"""The models, their priors, likelihoods and simulation."""

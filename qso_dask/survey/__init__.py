@@ -1,0 +1,1 @@
+"""The bag of tasks, the results store, clusters and progress."""
