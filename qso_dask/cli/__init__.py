@@ -1,1 +1,57 @@
-"""Argument parsing and printing."""
+"""Argument parsing and printing.
+
+Command modules import the rest of the package inside their functions, so that `--help` is quick.
+"""
+
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from qso_dask import __version__
+from qso_dask.errors import InputError
+
+COMMANDS: list[str] = []
+"""In the order of `--help`. Each is the function or Typer `NAME` in the module `cli/NAME.py`."""
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"qso-dask {__version__}")
+        raise typer.Exit
+
+
+def _common_options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Print the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Bayesian model comparison for every light curve in a quasar survey."""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        callback=_common_options,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in COMMANDS:
+        command = getattr(import_module(f"{__name__}.{name}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command and exit. Bad input gives one message and the status 1."""
+    try:
+        build_app()(arguments, prog_name="qso-dask")
+    except (InputError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)
