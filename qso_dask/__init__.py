@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "InputError": "errors",
+    "ingest": "pipeline.ingest",
     "log_likelihood": "models.likelihood",
     "open_results": "survey.results",
     "run": "pipeline.run",

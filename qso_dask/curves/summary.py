@@ -1,0 +1,71 @@
+"""The account of an ingest, as text."""
+
+from typing import Any
+
+from qso_dask.curves.curve import MIN_EPOCHS
+from qso_dask.curves.quality import MIN_NIGHTS
+
+
+def describe(attrs: dict[str, Any]) -> str:
+    """What was read as what, and what was dropped and why, from a store's attributes."""
+    summary = attrs["summary"]
+    band = f", band {attrs['band']}" if attrs["band"] else ""
+    simulated = " (simulated, not observed)" if attrs["simulated"] else ""
+    sections = {
+        "Read as": summary["read_as"],
+        "Times": [attrs["time_system"]],
+        "Options": summary["options"],
+        "Dropped rows": _counts(summary["dropped_rows"]) or ["none"],
+        "Rows not read": _counts(summary["unread_rows"]),
+        "Objects left out": _counts(summary["left_out"]),
+        "Files not read": summary["skipped_files"],
+        "Notes": summary["notes"],
+        "Short curves": [
+            f"{summary['few_epochs']:,} under {MIN_EPOCHS} epochs, which get no evidence; "
+            f"{summary['few_nights']:,} under {MIN_NIGHTS} nights"
+        ],
+        "Error bars": [
+            f"{summary['error_bars_fail']:,} of the {summary['error_bars_checked']:,} curves with "
+            "close epochs do not scatter as their error bars say"
+        ],
+    }
+    lines = [
+        f"{attrs['source']}{simulated}: {counted(summary['curves'], 'curve')}, "
+        f"{counted(summary['epochs'], 'epoch')}{band}"
+    ]
+    for title, entries in sections.items():
+        lines += [f"  {'' if i else title:<17}{entry}" for i, entry in enumerate(entries)]
+    return "\n".join(map(printable, lines))
+
+
+def printable(text: str) -> str:
+    r"""`text` with control characters spelled out, so that a name cannot steer a terminal.
+
+    >>> print(printable("a\x1b[0m"))
+    a\x1b[0m
+    """
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def counted(count: int, noun: str) -> str:
+    """
+    >>> counted(1, "row"), counted(1200, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(names: Any, most: int = 12) -> str:
+    """The first few of `names`, for a message.
+
+    >>> some("abc", 2)
+    'a, b and 1 more'
+    """
+    names = list(names)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def _counts(counts: dict[str, int]) -> list[str]:
+    ordered = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+    return [f"{count:,} {reason}" for reason, count in ordered if count]
