@@ -1,23 +1,24 @@
 """Bayesian model comparison for every light curve in a quasar survey."""
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 __version__ = "0.1.0"
 
 _HOMES = {
     "InputError": "errors",
+    "evidence": "evidence.single",
     "ingest": "pipeline.ingest",
     "log_likelihood": "models.likelihood",
     "open_results": "survey.results",
     "run": "pipeline.run",
 }
-__all__ = ["evidence", *_HOMES]
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "evidence":
-        return import_module(f"{__name__}.evidence")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
@@ -25,3 +26,14 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
+
+
+class _Package(ModuleType):
+    """Importing the subpackage `evidence` must not hide the function of that name."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not (name in _HOMES and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package

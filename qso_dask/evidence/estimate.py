@@ -1,0 +1,58 @@
+"""One task: the evidence and the parameters of one model on one curve."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from qso_dask.curves.curve import MIN_EPOCHS, LightCurve
+from qso_dask.evidence.adaptive import integrate
+from qso_dask.evidence.integral import Stream
+from qso_dask.evidence.posterior import Posterior
+from qso_dask.evidence.prior_sampling import average_over_prior
+from qso_dask.evidence.result import Estimate, Status
+from qso_dask.evidence.settings import MIN_ERROR, EstimatorSettings
+from qso_dask.evidence.summary import summarise
+from qso_dask.models.likelihood import Likelihood
+from qso_dask.models.model import Model
+from qso_dask.models.priors import Priors, load_priors
+
+
+def estimate(
+    curve: LightCurve,
+    model: Model,
+    priors: Priors,
+    settings: EstimatorSettings,
+    fit: bool = False,
+    effort: float = 1,
+) -> Estimate:
+    """With `fit`, `best_fit` is the maximum-likelihood fit rather than the best sample.
+
+    `effort` multiplies the adaptive estimator's samples and its resolution in frequency.
+    """
+    if len(curve) < MIN_EPOCHS:
+        return Estimate.missing(Status.TOO_FEW_EPOCHS, len(model.parameters))
+    stream = Stream(settings.seed, model.name, curve.digest)
+    posterior = Posterior(Likelihood(model, curve), priors.for_model(model))
+    if settings.estimator == "prior":
+        integral = average_over_prior(posterior, stream)
+    else:
+        integral = integrate(posterior, stream, settings.target_error, settings.effort * effort)
+    summary = summarise(posterior, integral, stream, fit)
+    return Estimate(
+        Status.OK if integral.error <= settings.target_error else Status.NOT_CONVERGED,
+        summary.parameters,
+        integral.log10_evidence,
+        max(integral.error, MIN_ERROR),
+        summary.max_log_likelihood,
+        summary.mode_probability,
+        summary.flags,
+    )
+
+
+def warm_up(models: Iterable[Model]) -> None:
+    """Compile the kernels that these models need, or load them from the cache."""
+    time = np.arange(MIN_EPOCHS) ** 1.5
+    curve = LightCurve.from_arrays(time, 0.1 * np.sin(time), 0.1)
+    rough = EstimatorSettings(target_error=1)
+    for model in models:
+        estimate(curve, model, load_priors(), rough, fit=model.linear)

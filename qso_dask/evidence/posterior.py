@@ -1,0 +1,78 @@
+"""The integrand of an evidence: likelihood times prior, in unbounded coordinates."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qso_dask.kernels.coordinates import constrain
+from qso_dask.kernels.jit import Floats
+from qso_dask.kernels.linear import solve_linear
+from qso_dask.models.families import LogNormal, LogUniform, Uniform
+from qso_dask.models.likelihood import NO_ROWS, Likelihood, Points
+
+Axis = tuple[float, float, float, float]
+"""A row of the table that `constrain` takes."""
+
+UNIT_INTERVAL: Axis = (1.0, 0.0, 1.0, 0.0)
+
+
+def axis(prior: LogNormal | LogUniform | Uniform) -> Axis:
+    if isinstance(prior, LogNormal):
+        return (0.0, prior.log10_mean * math.log(10), prior.log10_sd * math.log(10), 1.0)
+    if isinstance(prior, LogUniform):
+        return (1.0, math.log(prior.low), math.log(prior.high / prior.low), 1.0)
+    return (1.0, prior.low, prior.high - prior.low, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """The integrand at some points.
+
+    Where the linear coefficients were integrated out, `points.linear` is their most probable
+    value and `filtered` holds what is needed to draw them.
+    """
+
+    log_density: Floats
+    log_likelihood: Floats
+    points: Points
+    filtered: Floats | None = None
+
+
+class Posterior:
+    """The coordinates are the noise parameters, then the mean unless it has a closed form.
+
+    In each of them the prior is close to a standard normal.
+    """
+
+    def __init__(self, likelihood: Likelihood, priors: dict[str, Any]) -> None:
+        self.likelihood, self.priors, self.model = likelihood, priors, likelihood.model
+        waves = (
+            [priors["amplitude"].scale] * 2 * self.model.mean.count if self.model.periodic else []
+        )
+        self.linear_sd = np.array([priors["mean"].sd, *waves])
+        self.noise_axes = [axis(priors[parameter.stem]) for parameter in self.model.noise]
+        self.axes = np.array(self.noise_axes + self._other_axes()).reshape(-1, 4)
+
+    def _other_axes(self) -> list[Axis]:
+        return [] if self.model.linear else [(0.0, 0.0, sd, 0.0) for sd in self.linear_sd]
+
+    def __call__(self, z: Floats) -> Batch:
+        values, log_prior = constrain(z, self.axes)
+        n = len(self.noise_axes)
+        return self.evaluate(values[:n], NO_ROWS, values[n:], log_prior)
+
+    def evaluate(
+        self, noise: Floats, frequency: Floats, linear: Floats, log_prior: Floats | float = 0.0
+    ) -> Batch:
+        """The batch at these values. A `linear` without rows is integrated out."""
+        if len(linear):
+            points = Points(linear, frequency, noise)
+            log_likelihood = self.likelihood(points)
+            return Batch(log_likelihood + log_prior, log_likelihood, points)
+        filtered = self.likelihood.filter(noise, frequency)
+        solved = solve_linear(filtered, self.linear_sd, NO_ROWS)
+        return Batch(
+            solved[0] + log_prior, solved[1], Points(solved[2:], frequency, noise), filtered
+        )

@@ -1,0 +1,70 @@
+"""The evidences of one curve, as a Dataset."""
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from qso_dask.curves.curve import LightCurve
+from qso_dask.errors import InputError
+from qso_dask.evidence.estimate import estimate
+from qso_dask.evidence.result import ATTRIBUTES, STATISTICS
+from qso_dask.evidence.settings import DEFAULT_FIT, DEFAULT_TARGET_ERROR, EstimatorSettings
+from qso_dask.models.priors import PriorsSource, load_priors
+from qso_dask.models.registry import ModelSpec, select_models
+from qso_dask.yaml_file import validate
+
+_TYPES = {"status": np.int8, "flags": np.uint8}
+
+
+def evidence(
+    t: ArrayLike,
+    mag: ArrayLike,
+    mag_err: ArrayLike,
+    models: ModelSpec = "paper",
+    priors: PriorsSource = None,
+    seed: int = 0,
+    *,
+    estimator: str = "adaptive",
+    target_error: float = DEFAULT_TARGET_ERROR,
+    fit: ModelSpec | None = None,
+) -> xr.Dataset:
+    """The evidence of each model for one light curve, as a Dataset over `model`.
+
+    Times are in days. The arrays are taken as they are, in any order: nothing is cleaned away. The
+    numbers are those that a survey run gives for the same epochs. Each parameter is a variable
+    over `(model, statistic)`, NaN for the models without it. `best_fit` is the maximum-likelihood
+    fit for the `fit` models (by default `ou` and `sinusoid_ou`), and otherwise the best sample.
+
+    >>> t = np.arange(0, 3000, 50.0)
+    >>> mag = 20 + np.random.default_rng(1).normal(0, 0.07, t.size).cumsum()
+    >>> result = evidence(t, mag, 0.02, models="constant_noise,wiener")
+    >>> result.log10_evidence.idxmax().item()
+    'wiener'
+    """
+    curve = LightCurve.from_arrays(t, mag, mag_err)
+    chosen, prior_set = select_models(models), load_priors(priors)
+    options = {"estimator": estimator, "target_error": target_error, "seed": seed}
+    settings = validate(options, EstimatorSettings, "Bad option")
+    fitted = (
+        DEFAULT_FIT if fit is None else [model.name for model in select_models(fit)] if fit else []
+    )
+    if fit and (strays := set(fitted) - {model.name for model in chosen}):
+        raise InputError(f"fit names {', '.join(sorted(strays))}, which is not among the models")
+    results = [
+        estimate(curve, model, prior_set, settings, model.name in fitted) for model in chosen
+    ]
+
+    variables = {}
+    for name, attributes in ATTRIBUTES.items():
+        column = np.array([getattr(result, name) for result in results], _TYPES.get(name, float))
+        variables[name] = xr.Variable("model", column, attributes)
+    for row, (model, result) in enumerate(zip(chosen, results, strict=True)):
+        for parameter, values in zip(model.parameters, result.parameters, strict=True):
+            if parameter.name not in variables:
+                blank = np.full((len(chosen), len(STATISTICS)), np.nan)
+                described = {"long_name": parameter.description, "units": parameter.units}
+                variables[parameter.name] = xr.Variable(("model", "statistic"), blank, described)
+            variables[parameter.name].data[row] = values
+    labels = {"model": [model.name for model in chosen], "statistic": STATISTICS}
+    coordinates = {name: np.array(values, dtype=object) for name, values in labels.items()}
+    return xr.Dataset(variables, coordinates, {**settings.model_dump(), "n_epochs": len(curve)})

@@ -1,0 +1,12 @@
+"""The integer codes by which a model's parts select branches of the filter."""
+
+# What drives the process: it sets the decay `a` and the innovation variance `q`.
+STILL, WHITE, WIENER, OU = range(4)
+
+# What the process remembers besides its last value.
+NOTHING, FIXED_LAGS, SECOND_LAG, LAST_INNOVATION, COMPONENTS = range(5)
+
+FIXED_LAG_COEFFICIENT = 0.1
+STEP_DAYS = 100.0  # the lag at which a stable step has the scale gamma
+MAX_COMPONENTS = 9
+MAX_SINUSOIDS = 2

@@ -1,0 +1,91 @@
+"""How loops are compiled, and the scratch memory that lets them vectorise.
+
+A recursion over epochs is serial, but parameter samples are independent. So the kernels take a
+block of `LANES` samples at a time, with epochs as the outer loop and lanes as the inner ones.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+LANES = 64
+
+Floats = NDArray[np.float64]
+Lanes = Any
+"""A pointer to rows of `LANES` float64 values."""
+
+# Fused multiply-adds are the only liberty: NaN, infinity and the order of sums are kept.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+kernel = njit(cache=True, nogil=True, fastmath={"contract"}, **_OPTIONS)
+"""Decorates a function that Python calls."""
+inline = njit(forceinline=True, no_cpython_wrapper=True, fastmath={"contract"}, **_OPTIONS)
+"""Decorates a function that only kernels call."""
+reduction = njit(no_cpython_wrapper=True, fastmath={"contract", "reassoc"}, **_OPTIONS)
+"""As `inline`, for a sum that may be taken in vector order."""
+
+
+@intrinsic(prefer_literal=True)
+def scratch(_: Any, rows: Any) -> Any:
+    """Uninitialised stack memory, which the compiler knows to overlap no array."""
+    if not isinstance(rows, types.IntegerLiteral):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        block = cgutils.alloca_once(
+            builder, ir.ArrayType(ir.DoubleType(), rows.literal_value * LANES)
+        )
+        block.align = 64
+        return builder.bitcast(block, ir.DoubleType().as_pointer())
+
+    return types.CPointer(types.float64)(rows), generate
+
+
+@intrinsic
+def row(_: Any, block: Any, index: Any) -> Any:
+    """Row `index` of a block of scratch memory."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        offset = builder.mul(arguments[1], arguments[1].type(LANES))
+        return builder.gep(arguments[0], [offset], inbounds=True)
+
+    return block(block, types.intp), generate
+
+
+@intrinsic
+def at(_: Any, array: Any, offset: Any) -> Any:
+    """A pointer `offset` items into a contiguous array; see `keep_alive`."""
+    if array.layout != "C":
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        return builder.gep(data, [arguments[1]], inbounds=True)
+
+    return types.CPointer(array.dtype)(array, types.intp), generate
+
+
+@intrinsic
+def keep_alive(_: Any, arrays: Any) -> Any:
+    """Numba frees a local array after its last mention, pointers or not. This is such a mention."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.get_dummy_value()
+
+    return types.none(arrays), generate
+
+
+@inline
+def fill(target: Lanes, value: float, count: int) -> None:
+    for j in range(count):
+        target[j] = value
+
+
+@inline
+def copy(target: Lanes, source: Lanes, count: int) -> None:
+    for j in range(count):
+        target[j] = source[j]

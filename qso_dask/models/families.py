@@ -1,0 +1,98 @@
+"""The families of distributions that a priors file can name."""
+
+import math
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from qso_dask.yaml_file import Strict
+
+Floats = NDArray[np.float64]
+
+
+class NormalAboutMedian(Strict):
+    """Normal about the curve's own median magnitude."""
+
+    family: Literal["normal_about_median"] = "normal_about_median"
+    sd: float = Field(gt=0)
+
+
+class Rayleigh(Strict):
+    """With a uniform phase, the cosine and sine coefficients are Normal(0, scale^2)."""
+
+    family: Literal["rayleigh"] = "rayleigh"
+    scale: float = Field(gt=0)
+
+
+class LogNormal(Strict):
+    family: Literal["lognormal"] = "lognormal"
+    log10_mean: float = Field(ge=-12, le=12)
+    log10_sd: float = Field(gt=0, le=5)
+
+    def draw(self, rng: np.random.Generator, size: int) -> Floats:
+        return 10 ** rng.normal(self.log10_mean, self.log10_sd, size)
+
+
+class Bounded(Strict):
+    low: float
+    high: float
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if not self.low < self.high:
+            raise ValueError(f"low ({self.low:g}) must be below high ({self.high:g})")
+        return self
+
+    def quantile(self, fraction: Floats) -> Floats:
+        raise NotImplementedError
+
+    def cdf(self, value: Floats) -> Floats:
+        raise NotImplementedError
+
+    def draw(self, rng: np.random.Generator, size: int) -> Floats:
+        return self.quantile(rng.random(size))
+
+
+class Uniform(Bounded):
+    family: Literal["uniform"] = "uniform"
+
+    def quantile(self, fraction: Floats) -> Floats:
+        return self.low + (self.high - self.low) * fraction
+
+    def cdf(self, value: Floats) -> Floats:
+        return (value - self.low) / (self.high - self.low)
+
+
+class LogUniform(Bounded):
+    family: Literal["loguniform"] = "loguniform"
+    low: float = Field(gt=0)
+
+    def quantile(self, fraction: Floats) -> Floats:
+        return self.low * np.exp(math.log(self.high / self.low) * fraction)
+
+    def cdf(self, value: Floats) -> Floats:
+        return np.log(value / self.low) / math.log(self.high / self.low)
+
+
+class Periodogram(Bounded):
+    """The density in frequency follows the curve's classical Lomb-Scargle power.
+
+    The methods here describe the flat distribution in frequency that the power multiplies.
+    """
+
+    family: Literal["periodogram"] = "periodogram"
+    low: float = Field(gt=0)
+
+    def quantile(self, fraction: Floats) -> Floats:
+        return 1 / (1 / self.low - (1 / self.low - 1 / self.high) * fraction)
+
+    def cdf(self, value: Floats) -> Floats:
+        return (1 / self.low - 1 / value) / (1 / self.low - 1 / self.high)
+
+
+Prior = Annotated[
+    NormalAboutMedian | Rayleigh | LogNormal | Uniform | LogUniform | Periodogram,
+    Field(discriminator="family"),
+]

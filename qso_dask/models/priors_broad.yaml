@@ -1,0 +1,21 @@
+# For single objects unlike the Stripe 82 quasars: from millimagnitude Kepler curves of Seyfert
+# galaxies to blazars. Two standard deviations span about a factor of 100 either way.
+parameters:
+  mean: {family: normal_about_median, sd: 1.0}
+  scatter: {family: lognormal, log10_mean: -1.3, log10_sd: 1.0}
+  sigma: {family: lognormal, log10_mean: -2.0, log10_sd: 1.0}
+  tau: {family: lognormal, log10_mean: 2.0, log10_sd: 1.2}
+  tau_lag2: {family: lognormal, log10_mean: 0.0, log10_sd: 1.2}
+  theta: {family: uniform, low: -1, high: 1}
+  arch: {family: uniform, low: 0, high: 1}
+  garch: {family: uniform, low: 0, high: 1}
+  gamma: {family: lognormal, log10_mean: -1.0, log10_sd: 1.0}
+  alpha: {family: uniform, low: 0.5, high: 2}
+  beta: {family: uniform, low: -1, high: 1}
+  amplitude: {family: rayleigh, scale: 0.4}
+  period: {family: uniform, low: 1, high: 10000}
+models:
+  sinusoid_logp:
+    period: {family: loguniform, low: 1, high: 10000}
+  sinusoid_periodogram:
+    period: {family: periodogram, low: 1, high: 10000}

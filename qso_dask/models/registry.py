@@ -1,0 +1,121 @@
+"""The built-in models and their sets."""
+
+from collections.abc import Iterable
+
+from qso_dask.errors import InputError, did_you_mean
+from qso_dask.models.model import Model
+from qso_dask.models.parts import (
+    Arch,
+    Car2,
+    Car2Equal,
+    Car2Fixed,
+    Carma11,
+    CauchyWalk,
+    Garch,
+    OrnsteinUhlenbeck,
+    OrnsteinUhlenbeckSum,
+    Sinusoids,
+    StableWalk,
+    SymmetricStableWalk,
+    White,
+    Wiener,
+)
+
+_WAVE, _OU = Sinusoids(1), OrnsteinUhlenbeck()
+
+_PAPER = (
+    Model("constant", label="constant"),
+    Model("constant_noise", label="constant plus noise", process=White()),
+    Model("sinusoid", label="sinusoid (flat prior in P)", mean=_WAVE),
+    Model("sinusoid_logp", label="sinusoid (flat prior in log P)", mean=_WAVE),
+    Model("sinusoid_periodogram", label="sinusoid (periodogram prior)", mean=_WAVE),
+    Model("two_sinusoids", label="two sinusoids (flat priors in P)", mean=Sinusoids(2)),
+    Model(
+        "sinusoid_noise", label="sinusoid (flat prior in P) plus noise", mean=_WAVE, process=White()
+    ),
+    Model("wiener", label="Wiener process (random walk)", process=Wiener()),
+    Model("ou", label="OU process (damped random walk)", process=_OU),
+    Model("car2_fixed", label="CAR(2) process (both coefficients 0.1)", process=Car2Fixed()),
+    Model("car2_equal", label="CAR(2) process (one time scale)", process=Car2Equal()),
+    Model("car2", label="CAR(2) process (two time scales)", process=Car2()),
+    Model("cauchy", label="Cauchy random walk", process=CauchyWalk()),
+    Model("stable_symmetric", label="symmetric stable random walk", process=SymmetricStableWalk()),
+    Model("stable", label="stable random walk", process=StableWalk()),
+    Model("carma11", label="CARMA(1,1) process", process=Carma11()),
+    Model("constant_arch", label="constant + ARCH(1) process", process=White(), volatility=Arch()),
+    Model(
+        "sinusoid_arch",
+        label="sinusoid + ARCH(1) process",
+        mean=_WAVE,
+        process=White(),
+        volatility=Arch(),
+    ),
+    Model("ou_arch", label="OU-ARCH(1) process", process=_OU, volatility=Arch()),
+    Model("ou_garch", label="OU-GARCH(1,1) process", process=_OU, volatility=Garch()),
+    Model(
+        "carma11_garch",
+        label="CARMA(1,1)-GARCH(1,1) process",
+        process=Carma11(),
+        volatility=Garch(),
+    ),
+    Model(
+        "sinusoid_wiener",
+        label="sinusoid (flat prior in P) + Wiener process",
+        mean=_WAVE,
+        process=Wiener(),
+    ),
+    Model("sinusoid_ou", label="sinusoid (flat prior in P) + OU process", mean=_WAVE, process=_OU),
+)
+_SUMS = tuple(
+    Model(f"ou_x{k}", label=f"sum of {k} OU processes", process=OrnsteinUhlenbeckSum(k))
+    for k in range(2, 10)
+)
+
+MODELS = {model.name: model for model in _PAPER + _SUMS}
+ALIASES = {"drw": "ou"}
+SETS = {
+    "paper": tuple(model.name for model in _PAPER),
+    "table1": tuple(model.name for model in _PAPER if model.kind != "composite"),
+    "gaussian": tuple(
+        model.name
+        for model in _PAPER
+        if not (model.periodic or isinstance(model.process, StableWalk))
+    ),
+    "mixtures": ("ou", *(model.name for model in _SUMS)),
+    "all": tuple(MODELS),
+}
+
+ModelSpec = str | Model | Iterable[str | Model]
+
+
+def select_models(spec: ModelSpec = "paper") -> tuple[Model, ...]:
+    """The models named by `spec`, each once, in the order given.
+
+    >>> [model.name for model in select_models("wiener, DRW,ou")]
+    ['wiener', 'ou']
+    """
+    chosen: dict[str, Model] = {}
+    for item in [spec] if isinstance(spec, str | Model) else spec:
+        for model in [item] if isinstance(item, Model) else _look_up(str(item)):
+            if model != chosen.setdefault(model.name, MODELS.get(model.name, model)):
+                raise InputError(f"Two different models are named {model.name!r}; rename yours")
+    if not chosen:
+        raise InputError("No model was named; `qso-dask models` lists them")
+    return tuple(chosen.values())
+
+
+def select_model(spec: str | Model) -> Model:
+    """The one model named by `spec`."""
+    model, *others = select_models(spec)
+    if others:
+        raise InputError(f"Name one model here; {spec!r} names {1 + len(others)}")
+    return model
+
+
+def _look_up(text: str) -> Iterable[Model]:
+    for word in text.lower().replace(",", " ").split():
+        for name in SETS.get(word, [ALIASES.get(word, word)]):
+            if name not in MODELS:
+                hint = did_you_mean(name, [*MODELS, *SETS])
+                raise InputError(f"Unknown model {name!r}.{hint} `qso-dask models` lists them all")
+            yield MODELS[name]

@@ -1,0 +1,59 @@
+"""Light curves drawn from the models."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from qso_dask.kernels import codes
+from qso_dask.kernels.jit import Floats
+from qso_dask.kernels.kalman import kalman_filter
+from qso_dask.models.families import NormalAboutMedian, Rayleigh
+from qso_dask.models.likelihood import NO_ROWS, Points
+from qso_dask.models.model import Model
+from qso_dask.models.parts import StableWalk
+from qso_dask.models.priors import Priors
+
+
+def draw_parameters(
+    model: Model, priors: Priors, rng: np.random.Generator, magnitude: float = 20.0
+) -> dict[str, float]:
+    """One draw from the priors, with `magnitude` in place of a curve's median."""
+    chosen, values = priors.for_model(model), {}
+    for parameter in model.parameters:
+        prior = chosen[parameter.stem]
+        if isinstance(prior, NormalAboutMedian):
+            values[parameter.name] = rng.normal(magnitude, prior.sd)
+        elif isinstance(prior, Rayleigh):
+            values[parameter.name] = rng.rayleigh(prior.scale)
+        else:
+            values[parameter.name] = float(prior.draw(rng, 1)[0])
+    return values
+
+
+def simulate_mags(
+    model: Model,
+    values: Mapping[str, float],
+    time: Floats,
+    mag_err: Floats,
+    rng: np.random.Generator,
+) -> Floats:
+    """Observed magnitudes at the rising `time`, measurement errors included."""
+    if isinstance(model.process, StableWalk):
+        return values["mean"] + _stable_walk(values, time, rng) + rng.normal(0, mag_err)
+    column = np.array([[values[parameter.name]] for parameter in model.parameters], dtype=float)
+    point, mag = Points.from_parameters(model, 0.0, column), rng.standard_normal(len(time))
+    data = (time - time[0], mag, mag_err**2, model.process.structure)
+    kalman_filter(*data, point.noise, point.frequency, point.linear, NO_ROWS, True)
+    return mag
+
+
+def _stable_walk(values: Mapping[str, float], time: Floats, rng: np.random.Generator) -> Floats:
+    from scipy.stats import levy_stable  # slow to import, and needed nowhere else
+
+    alpha, beta = values.get("alpha", 1.0), values.get("beta", 0.0)
+    scale = values["gamma"] * (np.diff(time, prepend=time[0]) / codes.STEP_DAYS) ** (1 / alpha)
+    steps = scale * levy_stable.rvs(alpha, beta, size=len(time), random_state=rng)
+    if alpha == 1:
+        steps += beta * 2 / math.pi * scale * np.log(np.where(scale > 0, scale, 1))
+    return steps.cumsum()
