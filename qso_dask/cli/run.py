@@ -1,0 +1,107 @@
+"""`qso-dask run`."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from qso_dask.cli.interrupts import interruptible
+from qso_dask.cli.source_options import Source, ingest_and_report, with_source_options
+
+if TYPE_CHECKING:
+    from qso_dask.curves.options import IngestOptions
+
+
+@with_source_options
+def run(
+    source: Source,
+    out: Annotated[Path, Option(metavar="RUN", help="The run's folder: new, or one to resume.")],
+    options: "IngestOptions",
+    models: Annotated[
+        str, Option(metavar="A,B,...", help="Models or sets; `qso-dask models` lists them.")
+    ] = "paper",
+    priors: Annotated[
+        str | None,
+        Option(metavar="FILE|broad|calibrate", help="The priors, if not those of Stripe 82."),
+    ] = None,
+    prior_width: Annotated[
+        float, Option(metavar="FACTOR", help="Scale the width of every log-normal prior.")
+    ] = 1.0,
+    period_range: Annotated[
+        tuple[float, float] | None,
+        Option(metavar="LOW HIGH", help="The range of every prior on a period, in days."),
+    ] = None,
+    estimator: Annotated[
+        str, Option(metavar="adaptive|prior", help="`prior` is the paper's, for replication.")
+    ] = "adaptive",
+    target_error: Annotated[
+        float | None,
+        Option(metavar="DEX", help="An evidence with a larger error has not converged."),
+    ] = None,
+    fit: Annotated[
+        str | None,
+        Option(
+            metavar="A,B,...|none",
+            help="The models to fit by maximum likelihood (default ou,sinusoid_ou).",
+        ),
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="The seed of the random numbers.")] = 0,
+    cluster: Annotated[
+        str,
+        Option(
+            metavar="local|PROFILE.yaml|ADDRESS",
+            help="This machine, SLURM jobs, or an existing dask scheduler.",
+        ),
+    ] = "local",
+    workers: Annotated[
+        int | None,
+        Option(metavar="N", help="How many workers (default: one a core, or the profile's)."),
+    ] = None,
+    retry: Annotated[
+        bool, Option("--retry", help="Compute failed and unconverged tasks again.")
+    ] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Print the job script and the size of the run, and stop.")
+    ] = False,
+) -> None:
+    """Compute each model's evidence for each curve. Repeat it to resume."""
+    again = shlex.join(["qso-dask", *sys.argv[1:]])
+    advice = f"No job is left running, and finished work is kept. To resume:\n  {again}"
+    with interruptible("" if dry_run else advice):
+        from qso_dask.pipeline.request import Request
+        from qso_dask.pipeline.run import execute
+        from qso_dask.survey.clusters.choose import choose_cluster
+        from qso_dask.survey.display import Display
+
+        request = Request.of(
+            source,
+            options,
+            out,
+            models=models,
+            fit=fit,
+            priors=priors,
+            prior_width=prior_width,
+            period_range=period_range,
+            retry=retry,
+            estimator=estimator,
+            target_error=target_error,
+            seed=seed,
+        )
+        chosen, display = choose_cluster(cluster, workers), Display()
+        if dry_run:
+            from qso_dask.pipeline.dry_run import dry_run as describe
+
+            print(describe(request, chosen, ingest_and_report))
+            return
+        outcome = execute(request, chosen, ingest_and_report, display)
+
+    display.say(f"\n{outcome.table.to_text()}")
+    for caution in outcome.cautions:
+        display.say(f"Note: {caution}\n")
+    display.say(f"Results: {out / 'results.zarr'}\nTable:   {out / 'tables' / 'confidence.csv'}")
+    progress = outcome.progress
+    if progress.total("failed") and not progress.total("ok") + progress.total("not_converged"):
+        raise typer.Exit(1)

@@ -1,0 +1,57 @@
+"""The size of a run, found without starting it or touching its folder."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from qso_dask.pipeline.request import Request
+from qso_dask.pipeline.run import Reader
+from qso_dask.survey import schema
+from qso_dask.survey.clusters.base import Cluster
+from qso_dask.survey.folder import RunFolder
+from qso_dask.survey.partitions import efforts, expected_seconds
+from qso_dask.survey.progress import duration
+from qso_dask.survey.resume import compare
+from qso_dask.survey.store import ResultStore
+
+
+def dry_run(request: Request, cluster: Cluster, read: Reader) -> str:
+    """The job script, if there is one, and the work to do. Refuses what the run would refuse."""
+    with TemporaryDirectory(prefix="qso-dask-") as scratch:
+        staging = RunFolder(Path(scratch))
+        curves = read(request.source, staging.curves, request.reading)
+        methods = request.methods(curves, staging)
+        before = None
+        if request.folder.results.exists():
+            before = compare(ResultStore(request.folder), curves, methods)
+        n_curves = len(curves)
+        n_epochs, baseline = curves.objects["n_epochs"], curves.objects["baseline"]
+
+    journalled = before.store.journalled() if before else {}
+    tasks, seconds = 0, 0.0
+    for method in methods:
+        status = np.zeros(n_curves, np.int8)
+        if before and method.model.name in before.store.models:
+            stored = before.store.read("status", method.model.name, slice(None), journalled)
+            known = before.store_rows >= 0
+            status[known] = stored[before.store_rows[known]]
+        for wanted, effort in efforts(request.retry).items():
+            rows = status == wanted
+            tasks += int(rows.sum())
+            seconds += effort * expected_seconds(method, n_epochs[rows], baseline[rows]).sum()
+
+    megabytes = n_curves * sum(schema.bytes_per_task(model) for model in request.models) / 1e6
+    script = cluster.job_script(request.folder)
+    cores = cluster.planned_cores
+    return "\n".join(
+        [
+            *([f"\nEach job runs this script:\n\n{script}"] if script else []),
+            f"Size:    {n_curves:,} curves x {len(methods)} models = "
+            f"{n_curves * len(methods):,} tasks, and about {megabytes:,.1f} MB of results",
+            f"To do:   {tasks:,} tasks, roughly {duration(seconds)} on one core",
+            f"Cluster: {cluster.describe()}"
+            + (f", roughly {duration(seconds / cores)} once all are running" if cores > 1 else ""),
+            "Nothing was submitted or written.",
+        ]
+    )

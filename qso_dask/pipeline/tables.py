@@ -1,0 +1,53 @@
+"""What a run ends with: its tables, and cautions about them."""
+
+import os
+from collections.abc import Sequence
+
+from qso_dask.analysis.confidence import ConfidenceTable, confidence_table
+from qso_dask.models.registry import select_models
+from qso_dask.survey.folder import RunFolder, atomic_file
+from qso_dask.survey.method import Method
+from qso_dask.survey.progress import Progress
+from qso_dask.survey.results import open_results
+from qso_dask.survey.store import ResultStore
+
+
+def tabulate(run: str | os.PathLike[str], models: str | None) -> tuple[ConfidenceTable, str | None]:
+    """The table of some models, or of all, which is also saved; and why not, if that failed."""
+    results = open_results(run)
+    if models is not None:
+        own, names = set(results["model"].values), []
+        for word in models.replace(",", " ").split() or [""]:
+            names += [word] if word in own else [model.name for model in select_models(word)]
+        return confidence_table(results, names), None
+    table, folder = confidence_table(results), RunFolder.find(run)
+    try:
+        if not folder.driver():
+            save_table(folder, table)
+    except OSError as error:
+        return table, f"Cannot save the table in {folder.tables}: {error.strerror}"
+    return table, None
+
+
+def save_table(folder: RunFolder, table: ConfidenceTable) -> None:
+    """Save the table of all the run's models as CSV, and as text with its caption."""
+    folder.tables.mkdir(exist_ok=True)
+    for name, text in (("confidence.csv", table.to_csv()), ("confidence.txt", table.to_text())):
+        with atomic_file(folder.tables / name) as file:
+            file.write(text.encode())
+
+
+def cautions(store: ResultStore, methods: Sequence[Method], progress: Progress) -> list[str]:
+    sentences = []
+    if failed := progress.total("failed"):
+        first = progress.failures[0]
+        sentences.append(
+            f"{failed:,} of {progress.tasks:,} tasks failed, such as {first.model} on the curve "
+            f"{first.first_curve!r}: {first.cause}. `qso-dask status` lists the causes, and "
+            "--retry computes those tasks again."
+        )
+    if unfinished := [model.name for model in progress.models if model.pending]:
+        sentences.append(
+            f"The run also has unfinished models, which --models left out: {','.join(unfinished)}."
+        )
+    return sentences

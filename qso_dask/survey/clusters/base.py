@@ -1,0 +1,137 @@
+"""What the driver needs of any cluster."""
+
+import os
+import resource
+import socket
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from getpass import getuser
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from qso_dask.models.model import Model
+    from qso_dask.survey.clusters.roll import Roll
+    from qso_dask.survey.folder import RunFolder
+
+LOOPBACK = "127.0.0.1"
+STARTING = "Starting workers (the first run after installation compiles for a minute or so)"
+_LOG_LINES = 15
+
+
+class Cluster:
+    """Used as `with cluster.reserve(...)`, then `connect`, then `tend` again and again.
+
+    Making one starts nothing and imports little.
+    """
+
+    longest_partition = 30.0
+    """In seconds."""
+    client: "Client"
+    note = ""
+    """What the cluster is waiting for, if anything."""
+
+    @property
+    def planned_cores(self) -> int:
+        raise NotImplementedError
+
+    @contextmanager
+    def reserve(self, folder: "RunFolder", models: Sequence["Model"]) -> Iterator[None]:
+        """Begin what can overlap with reading the curves. Leaving stops all that was started."""
+        self.folder, self.models = folder, tuple(models)
+        with ExitStack() as self._cleanup:
+            self._prepare()
+            yield
+
+    def _prepare(self) -> None:
+        pass
+
+    def connect(self) -> None:
+        """Set `client`."""
+        raise NotImplementedError
+
+    def tend(self, partitions_left: int) -> None:
+        """Replace and release workers. Raises InputError when there is no hope of having any."""
+        raise NotImplementedError
+
+    def cores(self) -> int:
+        """How many are connected now."""
+        raise NotImplementedError
+
+    def stop(self) -> None:
+        self._cleanup.close()
+
+    def dashboard(self) -> str | None:
+        raise NotImplementedError
+
+    def tunnel(self) -> str | None:
+        """The command that makes the dashboard's link work from the user's own computer."""
+        return None
+
+    def describe(self) -> str:
+        raise NotImplementedError
+
+    def job_script(self, folder: "RunFolder") -> str | None:
+        return None
+
+
+class OwnCluster(Cluster):
+    """A cluster whose scheduler lives in the driver, behind the run's own TLS keys."""
+
+    roll: "Roll"
+
+    def _start_scheduler(self, kind: Any, **options: Any) -> None:
+        """Make `kind(**options)`, a dask cluster with no worker yet, and a client of it."""
+        import dask
+        from distributed import Client
+
+        from qso_dask.survey.clusters.roll import Roll
+
+        _raise_file_limit()
+        routes = dask.config.get("distributed.scheduler.http.routes")
+        settings = {
+            # Other users of the host can reach the dashboard, so it must not relay requests.
+            "distributed.scheduler.http.routes": [r for r in routes if not r.endswith(".proxy")],
+            "distributed.scheduler.allowed-failures": 1,
+            "distributed.scheduler.work-stealing": False,
+            "distributed.scheduler.idle-timeout": None,
+            "distributed.scheduler.no-workers-timeout": None,
+            "distributed.worker.profile.enabled": False,
+        }
+        with dask.config.set(settings), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"Port \d+ is already in use")
+            self._dask = self._cleanup.enter_context(kind(silence_logs="critical", **options))
+            self.client = self._cleanup.enter_context(Client(self._dask, set_as_default=False))
+        self.roll = Roll()
+        self._dask.scheduler.add_plugin(self.roll)
+
+    def cores(self) -> int:
+        return len(self.roll.workers)
+
+    def dashboard(self) -> str:
+        return f"http://{LOOPBACK}:{self._dask.scheduler.http_server.port}"
+
+    def tunnel(self) -> str:
+        port, user = urlsplit(self.dashboard()).port, getuser()
+        login = os.environ.get("SLURM_SUBMIT_HOST")
+        jump = f"-J {user}@{login} " if login and login != socket.gethostname() else ""
+        return f"ssh -N -L {port}:{LOOPBACK}:{port} {jump}{user}@{socket.gethostname()}"
+
+
+def log_tail(log: Path) -> str:
+    """A log's last lines, for an error message."""
+    lines = log.read_text(errors="replace").splitlines()[-_LOG_LINES:]
+    if not lines:
+        return f"Its log, {log}, is empty."
+    return "\n".join([f"The end of {log}:", *(f"  {line}" for line in lines)])
+
+
+def _raise_file_limit() -> None:
+    """The scheduler holds a few sockets for each worker, and 1,024 is a common soft limit."""
+    with suppress(ValueError, OSError):
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

@@ -1,0 +1,192 @@
+"""Computing what a run lacks: partitions out, receipts in, and the journal into the store."""
+
+import json
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from qso_dask import __version__
+from qso_dask.errors import InputError
+from qso_dask.survey import page
+from qso_dask.survey.clusters.base import Cluster
+from qso_dask.survey.display import Display
+from qso_dask.survey.driver import drive
+from qso_dask.survey.folder import Activity
+from qso_dask.survey.method import Method
+from qso_dask.survey.partitions import Receipt, Tasks, efforts, plan
+from qso_dask.survey.progress import Progress, Tally, duration
+from qso_dask.survey.store import ResultStore
+
+_REPORT_SECONDS = 0.5
+_RATE_SECONDS = 180.0
+_COMPACTION_SHARE = 0.02
+"""Of the driver's time, for chunks that will have to be written again."""
+
+
+@dataclass
+class Usage:
+    """One line of `logs/history.jsonl`: what one command computed, and at what cost."""
+
+    started: str
+    cluster: str
+    retry: bool
+    package_version: str = __version__
+    tasks: int = 0
+    partitions: int = 0
+    seconds: float = 0.0
+    driver_cpu_seconds: float = 0.0
+    core_seconds: float = 0.0
+    """The time for which workers were connected, summed."""
+    compute_seconds: float = 0.0
+    """The part of that which went to evidences."""
+
+
+def compute(
+    store: ResultStore,
+    methods: Sequence[Method],
+    cluster: Cluster,
+    activity: Activity,
+    display: Display,
+    retry: bool = False,
+) -> Progress:
+    """Finish the tasks of `methods` on a reserved `cluster`, which is stopped afterwards."""
+    usage = Usage(datetime.now(UTC).isoformat(timespec="seconds"), cluster.describe(), retry)
+    partitions = plan(store, methods, retry, cluster.planned_cores, cluster.longest_partition)
+    tally = Tally(store, {method.model.name: efforts(retry) for method in methods})
+    if partitions:
+        done = tally.progress(None).done
+        display.say(
+            f"Computing {sum(map(len, partitions)):,} tasks on {cluster.describe()}"
+            + (f"; {done:,} are done already" if done else "")
+        )
+        for table in store.folder.tables.glob("confidence.*"):
+            table.unlink()
+        try:
+            cluster.connect()
+            _announce(cluster, activity, display)
+            with display.bar():
+                _follow(partitions, cluster, tally, activity, display, usage)
+        finally:
+            cluster.stop()
+            store.absorb_journal()
+            store.folder.logs.mkdir(exist_ok=True)
+            with (store.folder.logs / "history.jsonl").open("a") as history:
+                print(json.dumps(asdict(usage)), file=history)
+        display.say(f"Computed {usage.tasks:,} tasks in {duration(usage.seconds)}")
+    return tally.progress(None)
+
+
+def _announce(cluster: Cluster, activity: Activity, display: Display) -> None:
+    if not (dashboard := cluster.dashboard()):
+        return
+    activity.dashboard = f"{dashboard}/status"
+    display.say(f"Dashboard:   {activity.dashboard}")
+    if page.install(cluster.client):
+        display.say(f"Survey page: {dashboard}{page.ROUTE}")
+    activity.tunnel = cluster.tunnel()
+    if activity.tunnel:
+        display.say(f"From another computer, first run: {activity.tunnel}")
+
+
+def _follow(
+    partitions: Sequence[Tasks],
+    cluster: Cluster,
+    tally: Tally,
+    activity: Activity,
+    display: Display,
+    usage: Usage,
+) -> None:
+    compactor, pace = _Compactor(tally.store, partitions), _Pace(partitions)
+    start = last_tick = time.monotonic()
+    last_report, cpu_start = 0.0, time.process_time()
+
+    def report() -> None:
+        activity.note, activity.cores = cluster.note, cluster.cores()
+        activity.tasks_per_second, activity.seconds_left = pace.estimate()
+        progress = tally.progress(activity)
+        display.show(progress)
+        page.publish(cluster.client, progress)
+
+    try:
+        for receipts in drive(cluster, partitions):
+            for receipt in receipts:
+                tally.add(receipt.model, receipt.summary)
+                usage.tasks += receipt.summary.rows.size
+                usage.partitions += 1
+                usage.compute_seconds += receipt.compute_seconds
+            pace.add(receipts, working=cluster.cores() > 0)
+            compactor.add(receipts)
+            now = time.monotonic()
+            usage.core_seconds += cluster.cores() * (now - last_tick)
+            usage.seconds, last_tick = now - start, now
+            usage.driver_cpu_seconds = time.process_time() - cpu_start
+            if now - last_report >= _REPORT_SECONDS:
+                last_report = now
+                report()
+    except BaseException:
+        page.publish(cluster.client, tally.progress(None))
+        raise
+    cluster.note = ""
+    report()
+
+
+class _Pace:
+    """The recent rate, and the time remaining by the expected cost of what is left."""
+
+    def __init__(self, partitions: Sequence[Tasks]) -> None:
+        self._cost_left = sum(tasks.seconds for tasks in partitions)
+        self._tasks = 0
+        self._marks: deque[tuple[float, int, float]] = deque()
+
+    def add(self, receipts: Sequence[Receipt], working: bool) -> None:
+        self._tasks += sum(receipt.summary.rows.size for receipt in receipts)
+        self._cost_left -= sum(receipt.expected_seconds for receipt in receipts)
+        now = time.monotonic()
+        if not working:
+            self._marks.clear()
+        elif receipts or not self._marks:
+            self._marks.append((now, self._tasks, self._cost_left))
+            while len(self._marks) > 2 and now - self._marks[1][0] > _RATE_SECONDS:
+                self._marks.popleft()
+
+    def estimate(self) -> tuple[float | None, float | None]:
+        if len(self._marks) < 2:
+            return None, None
+        (then, tasks_then, cost_then), (now, *_) = self._marks[0], self._marks[-1]
+        seconds_left = max(self._cost_left, 0) * (now - then) / (cost_then - self._cost_left)
+        return (self._tasks - tasks_then) / (now - then), seconds_left
+
+
+class _Compactor:
+    """Moves journal files to the store: a complete chunk at once, and others now and then."""
+
+    def __init__(self, store: ResultStore, partitions: Sequence[Tasks]) -> None:
+        self._store = store
+        self._tasks_left: Counter[tuple[str, int]] = Counter()
+        for tasks in partitions:
+            self._tasks_left[tasks.label, tasks.rows[0] // store.chunk] += len(tasks)
+        self._files: dict[tuple[str, int], list[Path]] = defaultdict(list)
+        self._due = 0.0
+
+    def add(self, receipts: Sequence[Receipt]) -> None:
+        for receipt in receipts:
+            key = receipt.model, receipt.summary.rows[0] // self._store.chunk
+            self._files[key].append(receipt.path)
+            self._tasks_left[key] -= receipt.summary.rows.size
+            if not self._tasks_left[key]:
+                self._absorb(key)
+        if self._files and (start := time.monotonic()) >= self._due:
+            self._absorb(next(iter(self._files)))
+            self._due = start + (time.monotonic() - start) / _COMPACTION_SHARE
+
+    def _absorb(self, key: tuple[str, int]) -> None:
+        try:
+            self._store.absorb(key[0], self._files.pop(key))
+        except FileNotFoundError as error:
+            raise InputError(
+                f"A worker wrote {error.filename}, but it is not there. The run folder must stay "
+                "in place, on a file system that the workers share with this host"
+            ) from None

@@ -1,0 +1,85 @@
+"""A run's messages and progress bar: on a terminal, in a notebook or in a log."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from qso_dask.curves.summary import printable
+
+if TYPE_CHECKING:
+    from qso_dask.survey.progress import Progress
+
+_BAR = 20
+_LOG_SECONDS = 5.0, 300.0
+"""The time between lines of progress in a log, at first and in a long run."""
+
+
+class Display:
+    """Users' text is shown as text, and a terminal that has gone does not end the run."""
+
+    def __init__(self, quiet: bool = False) -> None:
+        self.quiet = quiet
+        self._console = Console(force_jupyter=False, highlight=False)
+        self._live: Live | None = None
+        self._in_notebook = "ipykernel" in sys.modules
+        self._started = self._logged = time.monotonic()
+        self._note = self._line = ""
+
+    def say(self, text: str) -> None:
+        self._write("".join(f"{printable(line)}\n" for line in text.split("\n")))
+
+    @contextmanager
+    def bar(self) -> Iterator[None]:
+        """While this lasts, `show` may be called."""
+        if self._console.is_interactive and not (self.quiet or self._in_notebook):
+            self._live = Live(console=self._console, auto_refresh=False, transient=True)
+            self._live.start()
+        try:
+            yield
+        finally:
+            if self._live:
+                with suppress(OSError):
+                    self._live.stop()
+            elif self._in_notebook:
+                self._write("\n")
+            self._live = None
+
+    def show(self, progress: "Progress") -> None:
+        parts = [f"{100 * progress.done // progress.tasks}% of {progress.tasks:,} tasks"]
+        parts += [progress.pace] if progress.pace else []
+        parts += [f"{failed:,} failed"] if (failed := progress.total("failed")) else []
+        line, note = ", ".join(parts), printable(progress.driver.note if progress.driver else "")
+        filled = _BAR * progress.done // progress.tasks
+        plain_bar = f"[{'#' * filled:-<{_BAR}}]"
+        if self._live:
+            row = Table.grid(padding=(0, 1))
+            row.add_row(ProgressBar(progress.tasks, progress.done, width=_BAR), Text(line))
+            with suppress(OSError):
+                self._live.update(Group(row, Text(note)) if note else row, refresh=True)
+        elif self._in_notebook:
+            self._line = f"\r{plain_bar} {line}  {note}".ljust(len(self._line))
+            self._write(self._line)
+        else:
+            self._log(f"{plain_bar} {line}", note)
+
+    def _log(self, line: str, note: str) -> None:
+        if note and note != self._note:
+            self.say(note)
+        self._note, now = note, time.monotonic()
+        shortest, longest = _LOG_SECONDS
+        if now - self._logged >= min(max((now - self._started) / 10, shortest), longest):
+            self._logged = now
+            self.say(line)
+
+    def _write(self, text: str) -> None:
+        if not self.quiet:
+            with suppress(OSError):
+                print(text, end="", flush=True)

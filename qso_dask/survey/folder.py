@@ -1,0 +1,252 @@
+"""The run folder: what is where, and who may write to it."""
+
+import errno
+import fcntl
+import os
+import shutil
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+from uuid import uuid4
+
+import psutil
+from pydantic import BaseModel, Field
+
+from qso_dask.errors import InputError
+
+HEARTBEAT_SECONDS = 2.0
+SILENCE_SECONDS = 60.0
+"""A driver on another host is taken for dead when its heartbeat is older than this."""
+
+KEYS_PREFIX = ".keys-"
+
+
+class Activity(BaseModel):
+    """What a live driver says of itself in `driver.json`."""
+
+    host: str = Field(default_factory=socket.gethostname)
+    pid: int = Field(default_factory=os.getpid)
+    updated: float = 0.0
+    note: str = "Reading the light curves"
+    cores: int = 0
+    tasks_per_second: float | None = None
+    seconds_left: float | None = None
+    dashboard: str | None = None
+    tunnel: str | None = None
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def at(cls, path: str | os.PathLike[str]) -> "RunFolder":
+        return cls(Path(path).expanduser().resolve())
+
+    @classmethod
+    def find(cls, path: str | os.PathLike[str]) -> "RunFolder":
+        """The run at `path`, which may also be that of its `results.zarr`."""
+        folder = cls.at(path)
+        within = folder.path.name == folder.results.name and not folder.results.exists()
+        return cls(folder.path.parent) if within else folder
+
+    @property
+    def curves(self) -> Path:
+        return self.path / "curves.zarr"
+
+    @property
+    def results(self) -> Path:
+        return self.path / "results.zarr"
+
+    @property
+    def journal(self) -> Path:
+        return self.path / "journal"
+
+    @property
+    def tables(self) -> Path:
+        return self.path / "tables"
+
+    @property
+    def logs(self) -> Path:
+        return self.path / "logs"
+
+    @property
+    def calibrated_priors(self) -> Path:
+        return self.path / "calibrated_priors.yaml"
+
+    @property
+    def staging(self) -> "RunFolder":
+        """Where new stores are built, until `commit` puts them in place together."""
+        return RunFolder(self.path / ".staging")
+
+    @property
+    def _committed(self) -> Path:
+        return self.path / ".committed"
+
+    @property
+    def _lock(self) -> Path:
+        return self.path / "qso-dask.lock"
+
+    @property
+    def _heartbeat(self) -> Path:
+        return self.path / "driver.json"
+
+    def check_usable(self) -> None:
+        """Refuse a path that holds anything but a run."""
+        if not self.path.exists() or self._lock.exists():
+            return
+        if not self.path.is_dir():
+            raise InputError(f"{self.path} is a file; --out takes a new folder or an earlier run")
+        if any(self.path.iterdir()):
+            from qso_dask.survey.store import ResultStore
+
+            try:
+                ResultStore(self)
+            except InputError:
+                raise InputError(
+                    f"{self.path} holds files that are not a qso-dask run; "
+                    "give --out a new or empty folder"
+                ) from None
+
+    def commit(self) -> None:
+        """Replace parts of the run by those in `staging`: all of them, even across a crash."""
+        self.staging.path.rename(self._committed)
+        self._finish_commit()
+
+    def _finish_commit(self) -> None:
+        if not self._committed.exists():
+            return
+        self.staging.path.mkdir(exist_ok=True)
+        for new in sorted(self._committed.iterdir()):
+            old = self.path / new.name
+            if old.exists():
+                old.rename(self.staging.path / uuid4().hex)
+            new.rename(old)
+        self._committed.rmdir()
+        self.discard_staging()
+
+    def discard_staging(self) -> None:
+        shutil.rmtree(self.staging.path, ignore_errors=True)
+
+    def driver(self) -> Activity | None:
+        """The driver that is working on this run, if one is."""
+        try:
+            activity = Activity.model_validate_json(self._heartbeat.read_bytes())
+        except (OSError, ValueError):
+            return None
+        if activity.host == socket.gethostname() and not _is_running(activity.pid):
+            return None
+        return activity if time.time() - activity.updated < SILENCE_SECONDS else None
+
+    @contextmanager
+    def claim(self) -> Iterator[Activity]:
+        """Be the run's only driver. Changes to the yielded Activity reach `qso-dask status`."""
+        self.check_usable()
+        existed = self.path.exists()
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = self._lock.open("ab")
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.path}: {error.strerror}") from None
+        with lock:
+            self._refuse_second_driver(lock)
+            try:
+                with self._beating() as activity:
+                    self._finish_commit()
+                    self.discard_staging()
+                    for keys in self.path.glob(f"{KEYS_PREFIX}*"):
+                        shutil.rmtree(keys)
+                    self.staging.path.mkdir()
+                    yield activity
+            finally:
+                self.discard_staging()
+                if not self.results.exists() and not self._committed.exists():
+                    self._vacate(remove=not existed)
+
+    def _refuse_second_driver(self, lock: BinaryIO) -> None:
+        """The lock dies with its holder. Where it does not span hosts, the heartbeat decides."""
+        other = self.driver()
+        try:
+            locked = lock_file(lock, wait=False)
+        except BlockingIOError:
+            pass
+        else:
+            if other is None or (locked and other.host == socket.gethostname()):
+                return
+            time.sleep(4 * HEARTBEAT_SECONDS)
+            if self.driver() in (None, other):
+                return
+        who = f" (process {other.pid} on {other.host})" if other else ""
+        raise InputError(
+            f"Another qso-dask{who} is working on {self.path}. Wait for it or stop it; "
+            "`qso-dask status` shows how far it is"
+        )
+
+    @contextmanager
+    def _beating(self) -> Iterator[Activity]:
+        activity, stop = Activity(), threading.Event()
+
+        def beat() -> None:
+            activity.updated = time.time()
+            with suppress(OSError), atomic_file(self._heartbeat) as file:
+                file.write(activity.model_dump_json().encode())
+
+        def keep_beating() -> None:
+            while not stop.wait(HEARTBEAT_SECONDS):
+                beat()
+
+        beat()
+        thread = threading.Thread(target=keep_beating, daemon=True)
+        thread.start()
+        try:
+            yield activity
+        finally:
+            stop.set()
+            thread.join()
+            self._heartbeat.unlink(missing_ok=True)
+
+    def _vacate(self, remove: bool) -> None:
+        """Leave no trace of a run that never began."""
+        with suppress(OSError):
+            (self.logs / "local.log").unlink(missing_ok=True)
+            self.logs.rmdir()
+        if list(self.path.iterdir()) == [self._lock]:
+            self._lock.unlink()
+            if remove:
+                with suppress(OSError):
+                    self.path.rmdir()
+
+
+def lock_file(file: BinaryIO, wait: bool) -> bool:
+    """Lock `file` until it is closed. False on a file system without locks, as some Lustre are."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except OSError as error:
+        if error.errno in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+            return False
+        raise
+    return True
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    """Write `path` so that readers see all of it or none."""
+    partial = path.with_name(f".{uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+    except psutil.Error as error:
+        return isinstance(error, psutil.AccessDenied)

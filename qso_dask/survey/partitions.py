@@ -1,0 +1,202 @@
+"""The survey's (curve, model) tasks, cut into partitions of one model and a block of curves."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+import qso_dask
+from qso_dask.curves.curve import LightCurve
+from qso_dask.curves.store import CurveStore
+from qso_dask.errors import InputError
+from qso_dask.evidence import cost
+from qso_dask.evidence.result import Estimate, Status
+from qso_dask.survey import journal, schema
+from qso_dask.survey.folder import RunFolder
+from qso_dask.survey.method import Method
+from qso_dask.survey.store import ResultStore
+
+RETRY_EFFORT = 8
+"""How much harder `--retry` works on a task that did not converge; the seed stays the same."""
+
+MAX_EPOCHS = 1_000_000
+"""A partition's curves hold about this many epochs at most, which bounds a worker's memory."""
+
+_LONGEST_CAUSE = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """What the partitions of one model share."""
+
+    method: Method
+    folder: RunFolder
+    input_digest: str
+    fingerprint: str
+    effort: int = 1
+    package_version: str = qso_dask.__version__
+
+
+@dataclass(frozen=True, eq=False)
+class Receipt:
+    """What the driver needs to know of a partition whose results are in the journal."""
+
+    model: str
+    path: Path
+    summary: journal.Entry
+    """With `status` and `log10_evidence` alone."""
+    expected_seconds: float
+    compute_seconds: float
+
+
+@dataclass(frozen=True, eq=False)
+class Tasks:
+    """A partition: the tasks of one model on `rows`, which lie in one chunk of the results."""
+
+    column: Column
+    rows: range | NDArray[np.int64]
+    seconds: float
+
+    @property
+    def label(self) -> str:
+        return self.column.method.model.name
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def run(self) -> Receipt:
+        from qso_dask.evidence.estimate import estimate
+
+        method, curves = self.column.method, self._read()
+        estimates, causes = [], []
+        start = time.perf_counter()
+        for curve in curves:
+            try:
+                estimates.append(
+                    estimate(
+                        curve,
+                        method.model,
+                        method.priors,
+                        method.settings,
+                        fit=method.fit,
+                        effort=self.column.effort,
+                    )
+                )
+            except (Exception, SystemExit) as error:
+                estimates.append(self._failure())
+                causes.append(f"{type(error).__name__}: {error}")
+            else:
+                if estimates[-1].status == Status.FAILED:
+                    causes.append("the estimator found no finite evidence")
+        return self._save(estimates, causes, time.perf_counter() - start)
+
+    def split(self, pieces: int) -> list[Self]:
+        parts = np.array_split(np.asarray(self.rows), min(pieces, len(self)))
+        return [replace(self, rows=r, seconds=self.seconds * r.size / len(self)) for r in parts]
+
+    def give_up(self, cause: str) -> Receipt:
+        return self._save([self._failure()] * len(self), [cause] * len(self), 0.0)
+
+    def _failure(self) -> Estimate:
+        return Estimate.missing(Status.FAILED, len(self.column.method.model.parameters))
+
+    def _read(self) -> list[LightCurve]:
+        column = self.column
+        if column.package_version != qso_dask.__version__:
+            raise InputError(
+                f"qso-dask is version {qso_dask.__version__}, but {column.package_version} "
+                "where the run was started; install the same version on both"
+            )
+        store = CurveStore.open(column.folder.curves)
+        if store.attrs["digest"] != column.input_digest:
+            raise InputError(f"{column.folder.curves} is not the one that the run was started on")
+        first = int(self.rows[0])
+        curves = store.read(first, int(self.rows[-1]) + 1)
+        return [curves[row - first] for row in self.rows]
+
+    def _save(self, estimates: list[Estimate], causes: list[str], seconds: float) -> Receipt:
+        model, rows = self.column.method.model, np.asarray(self.rows)
+        values: dict[str, NDArray[Any]] = {
+            name: np.array([getattr(estimate, name) for estimate in estimates], dtype)
+            for name, dtype in {**schema.TASK_VARIABLES, **schema.group_scalars(model)}.items()
+        }
+        parameters = np.array([estimate.parameters for estimate in estimates])
+        for index, parameter in enumerate(model.parameters):
+            values[parameter.name] = parameters[:, index]
+        causes = [" ".join(cause.split())[:_LONGEST_CAUSE] for cause in causes]
+        entry = journal.Entry(rows, values, causes)
+        path = journal.write(self.column.folder.journal, self.column.fingerprint, entry)
+        summary = replace(entry, values={n: values[n] for n in ("status", "log10_evidence")})
+        return Receipt(model.name, path, summary, self.seconds, seconds)
+
+
+def efforts(retry: bool) -> dict[Status, int]:
+    """The statuses of the tasks to compute, and how hard to work on each."""
+    again = {Status.FAILED: 1, Status.NOT_CONVERGED: RETRY_EFFORT} if retry else {}
+    return {Status.PENDING: 1, **again}
+
+
+def partition_seconds(total_seconds: float, cores: int, longest: float) -> float:
+    """How much work a partition should hold.
+
+    Short partitions lose little at a kill and balance a small run. A large run needs long ones,
+    to spare the scheduler.
+
+    >>> [partition_seconds(*run, longest=30) for run in [(4, 2), (740, 2), (8e5, 2000)]]
+    [0.5, 2.0, 30]
+    """
+    large = max(2.0, total_seconds / 4_000, cores / 100)
+    return min(max(0.5, total_seconds / (8 * cores)), large, longest)
+
+
+def plan(
+    store: ResultStore, methods: Sequence[Method], retry: bool, cores: int, longest: float
+) -> list[Tasks]:
+    """Partitions for all that is left to do, in the order of the curves."""
+    n_epochs, baseline = store.whole("n_epochs"), store.whole("baseline")
+
+    def to_do() -> Iterator[tuple[Column, NDArray[np.int64], NDArray[np.float64]]]:
+        for method in methods:
+            name = method.model.name
+            column = Column(
+                method, store.folder, store.attrs["input_digest"], store.fingerprint(name)
+            )
+            for block in store.blocks():
+                status = store.read("status", name, block)
+                for wanted, effort in efforts(retry).items():
+                    rows = block.start + np.flatnonzero(status == wanted)
+                    if rows.size:
+                        seconds = expected_seconds(method, n_epochs[rows], baseline[rows])
+                        yield replace(column, effort=effort), rows, effort * seconds
+
+    target = partition_seconds(sum(seconds.sum() for *_, seconds in to_do()), cores, longest)
+    epochs_before = np.cumsum(n_epochs) - n_epochs
+    partitions = []
+    for column, rows, seconds in to_do():
+        for part in _cut(seconds, target, epochs_before[rows] - epochs_before[rows[0]]):
+            partitions.append(Tasks(column, _compact(rows[part]), float(seconds[part].sum())))
+    return sorted(partitions, key=lambda tasks: tasks.rows[0])
+
+
+def expected_seconds(
+    method: Method, n_epochs: NDArray[Any], baseline: NDArray[Any]
+) -> NDArray[np.float64]:
+    seconds = cost.seconds(method.model, n_epochs, np.nan_to_num(baseline), method.settings)
+    return np.broadcast_to(np.maximum(seconds, 1e-5), n_epochs.shape)
+
+
+def _cut(seconds: NDArray[np.float64], target: float, epochs: NDArray[np.int64]) -> list[slice]:
+    """Consecutive slices of about equal time, none much above `target` or MAX_EPOCHS."""
+    share = seconds.sum() / np.ceil(seconds.sum() / target)
+    by_time = (np.cumsum(seconds) - seconds / 2) // share
+    starts = np.flatnonzero(np.diff(by_time + epochs // MAX_EPOCHS, prepend=-1)).tolist()
+    return [slice(*ends) for ends in zip(starts, [*starts[1:], seconds.size], strict=True)]
+
+
+def _compact(rows: NDArray[np.int64]) -> range | NDArray[np.int64]:
+    first, last = int(rows[0]), int(rows[-1])
+    return range(first, last + 1) if last - first + 1 == rows.size else rows

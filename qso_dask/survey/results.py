@@ -1,0 +1,67 @@
+"""A run's results as an xarray Dataset."""
+
+import os
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+from qso_dask.errors import InputError, did_you_mean
+from qso_dask.survey import schema
+from qso_dask.survey.folder import RunFolder
+from qso_dask.survey.store import Journalled, ResultStore
+
+LOAD_BYTES = 100_000_000
+"""Results up to this size are read at once; larger ones as they are used."""
+
+
+def open_results(run: str | os.PathLike[str], model: str | None = None) -> xr.Dataset:
+    """The evidences of a run over (curve, model) or, given `model`, that model's parameters.
+
+    The run may be unfinished, and still going: tasks yet to be done have the status `pending`.
+    """
+    store = ResultStore(RunFolder.find(run))
+    if model is not None and model not in store.models:
+        raise InputError(
+            f"The run has no model {model!r}.{did_you_mean(model, store.models)} "
+            f"It has {', '.join(store.models)}"
+        )
+    journalled = store.journalled()
+    group = None if model is None else f"models/{model}"
+    results = xr.open_zarr(store.folder.results, group=group, chunks=None, consolidated=True)
+    if any(journalled.values()):
+        for name in schema.TASK_VARIABLES if model is None else map(str, results.data_vars):
+            stored = results.variables[name]
+            data = indexing.LazilyIndexedArray(_WithJournal(store, journalled, name, model, stored))
+            results[name] = xr.Variable(stored.dims, data, stored.attrs)
+    return results.load() if results.nbytes <= LOAD_BYTES else results
+
+
+class _WithJournal(BackendArray):
+    """A variable that is read on demand, with journalled results in place of pending ones."""
+
+    def __init__(
+        self,
+        store: ResultStore,
+        journalled: Journalled,
+        name: str,
+        model: str | None,
+        stored: xr.Variable,
+    ) -> None:
+        self.store, self.journalled, self.name, self.model = store, journalled, name, model
+        self.shape, self.dtype = stored.shape, stored.dtype
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
+        support = indexing.IndexingSupport.BASIC
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
+
+    def _read(self, key: tuple[int | slice, ...]) -> NDArray[Any]:
+        wanted = np.arange(self.shape[0])[key[0]]
+        rows = slice(int(wanted.min()), int(wanted.max()) + 1) if wanted.size else slice(0, 0)
+        models = self.store.models if self.model is None else [self.model]
+        columns = [self.store.read(self.name, model, rows, self.journalled) for model in models]
+        block = np.stack(columns, axis=1) if self.model is None else columns[0]
+        return np.asarray(block[wanted - rows.start, *key[1:]], self.dtype)

@@ -1,0 +1,222 @@
+"""The layout of `results.zarr`, and the making of an empty one."""
+
+import shutil
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from numpy.typing import NDArray
+from zarr.codecs import BloscCodec
+from zarr.errors import ZarrUserWarning
+
+from qso_dask import __version__
+from qso_dask.curves.store import CurveStore
+from qso_dask.evidence.result import ATTRIBUTES, STATISTICS
+from qso_dask.evidence.settings import EstimatorSettings
+from qso_dask.models.model import Model
+from qso_dask.survey.method import Method
+
+FORMAT = "qso-dask results"
+FORMAT_VERSION = 1
+
+CHUNK = 65_536
+"""Curves in a chunk. A chunk holds one model, so adding a model rewrites nothing."""
+
+TEXT = np.dtypes.StringDType()
+
+TASK_VARIABLES = {"log10_evidence": "f8", "log10_evidence_error": "f8", "status": "i1"}
+"""The root's variables over (curve, model)."""
+
+_MODEL_VARIABLES = {
+    "model": "name of the model",
+    "model_label": "description of the model",
+    "model_class": "deterministic, stochastic or composite",
+    "n_parameters": "number of parameters, the mean included",
+}
+RESERVED = {*TASK_VARIABLES, *_MODEL_VARIABLES, "curve", "curve_digest", "models", "statistic"}
+_MAX_MODELS = 1024
+
+
+def group_scalars(model: Model) -> dict[str, str]:
+    """The numbers over `curve` in a model's group, with their types."""
+    periodic = {"mode_probability": "f8"} if model.periodic else {}
+    return {"max_log_likelihood": "f8", **periodic, "flags": "u1"}
+
+
+def bytes_per_task(model: Model) -> int:
+    scalars = {**TASK_VARIABLES, **group_scalars(model)}.values()
+    return sum(np.dtype(dtype).itemsize for dtype in scalars) + (
+        8 * len(STATISTICS) * len(model.parameters)
+    )
+
+
+def root_attributes(curves: CurveStore, settings: EstimatorSettings) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "package_version": __version__,
+        **settings.model_dump(),
+        **{name: curves.attrs[name] for name in ("band", "time_system", "cuts", "simulated")},
+        "input_digest": curves.attrs["digest"],
+    }
+
+
+def object_names(columns: Iterable[str]) -> dict[str, str]:
+    """The name in the results of each per-object column.
+
+    >>> object_names(["redshift", "status", "source_status"])
+    {'redshift': 'redshift', 'status': 'source_source_status', 'source_status': 'source_status'}
+    """
+    names = {column: column for column in columns}
+    for column in sorted(RESERVED.intersection(names)):
+        name = column
+        while name in names.values():
+            name = f"source_{name}"
+        names[column] = name
+    return names
+
+
+def create(path: Path, curves: CurveStore, settings: EstimatorSettings) -> None:
+    """A store of these curves and no model, which is unreadable until `publish`."""
+    root = zarr.create_group(path, attributes=root_attributes(curves, settings))
+    chunk = min(len(curves), CHUNK)
+    _write(root, "curve", "curve", curves.ids, chunk, {"long_name": "id of the object"})
+    _write(root, "curve_digest", "curve", curves.digests, chunk, {"long_name": "hash of the data"})
+    for column, name in object_names(curves.objects).items():
+        _write(root, name, "curve", curves.objects[column], chunk, curves.column_attributes(column))
+    for name, dtype in TASK_VARIABLES.items():
+        shape = {"curve": len(curves), "model": 0}
+        _create(root, name, shape, (chunk, 1), dtype, ATTRIBUTES[name])
+    for name, meaning in _MODEL_VARIABLES.items():
+        kind = "i8" if name == "n_parameters" else TEXT
+        _create(root, name, {"model": 0}, (_MAX_MODELS,), kind, {"long_name": meaning})
+    root.create_group("models")
+
+
+def add_models(path: Path, methods: Sequence[Method], n_existing: int) -> None:
+    """Append pending models. Readers go by the consolidated metadata, so see none yet."""
+    root = _open_unpublished(path)
+    for method in methods:
+        _create_group(path, root, method)
+    models = [method.model for method in methods]
+    columns: dict[str, list[Any]] = {
+        "model": [model.name for model in models],
+        "model_label": [model.label for model in models],
+        "model_class": [model.kind for model in models],
+        "n_parameters": [len(model.parameters) for model in models],
+    }
+    _append_models(root, columns, n_existing)
+
+
+def copy_models(source: zarr.Group, path: Path) -> None:
+    """Give the new store at `path` the models of `source`, all pending."""
+    root = _open_unpublished(path)
+    curve = array(root, "curve")
+    columns = {name: np.asarray(array(source, name)[:]).tolist() for name in _MODEL_VARIABLES}
+    for model in columns["model"]:
+        old = source[f"models/{model}"]
+        assert isinstance(old, zarr.Group)
+        group = _start_group(path, root, model, dict(old.attrs))
+        for name, like in old.arrays():
+            if name not in ("curve", "statistic"):
+                _create_over_curves(group, curve, name, like.dtype, dict(like.attrs), like.ndim)
+    _append_models(root, columns, 0)
+
+
+def publish(path: Path) -> None:
+    """Show readers the store's present layout, in one atomic write."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Consolidated metadata", ZarrUserWarning)
+        zarr.consolidate_metadata(path)
+
+
+def array(group: zarr.Group, name: str) -> zarr.Array:
+    member = group[name]
+    assert isinstance(member, zarr.Array)
+    return member
+
+
+def _open_unpublished(path: Path) -> zarr.Group:
+    return zarr.open_group(path, mode="r+", use_consolidated=False)
+
+
+def _append_models(root: zarr.Group, columns: Mapping[str, list[Any]], n_existing: int) -> None:
+    n_models = n_existing + len(columns["model"])
+    for name, values in columns.items():
+        column = array(root, name)
+        column.resize((n_models,))
+        column[n_existing:] = np.array(values, column.dtype)
+    for name in TASK_VARIABLES:
+        table = array(root, name)
+        table.resize((table.shape[0], n_models))
+
+
+def _create_group(path: Path, root: zarr.Group, method: Method) -> None:
+    model, curve = method.model, array(root, "curve")
+    attributes = {"label": model.label, "package_version": __version__, **method.describe()}
+    group = _start_group(path, root, model.name, attributes)
+    for parameter in model.parameters:
+        attributes = {"long_name": parameter.description, "units": parameter.units}
+        _create_over_curves(group, curve, parameter.name, "f8", attributes, ndim=2)
+    for name, dtype in group_scalars(model).items():
+        _create_over_curves(group, curve, name, dtype, ATTRIBUTES[name])
+    _create_over_curves(group, curve, "failure", TEXT, {"long_name": "why the task failed"})
+
+
+def _start_group(path: Path, root: zarr.Group, name: str, attributes: dict[str, Any]) -> zarr.Group:
+    group = root.create_group(f"models/{name}", attributes=attributes, overwrite=True)
+    shutil.copytree(path / "curve", path / "models" / name / "curve")
+    meaning = {"long_name": "50th, 16th and 84th posterior percentile, and the best fit"}
+    _write(group, "statistic", "statistic", np.array(STATISTICS), len(STATISTICS), meaning)
+    return group
+
+
+def _create_over_curves(
+    group: zarr.Group,
+    curve: zarr.Array,
+    name: str,
+    dtype: Any,
+    attributes: Mapping[str, Any],
+    ndim: int = 1,
+) -> None:
+    statistic = {"statistic": len(STATISTICS)} if ndim == 2 else {}
+    chunks = (*curve.chunks, *statistic.values())
+    _create(group, name, {"curve": curve.shape[0], **statistic}, chunks, dtype, attributes)
+
+
+def _write(
+    group: zarr.Group,
+    name: str,
+    dimension: str,
+    values: NDArray[Any],
+    chunk: int,
+    attributes: Mapping[str, Any],
+) -> None:
+    if values.dtype.kind in "OU":
+        values = values.astype(TEXT)
+    _create(group, name, {dimension: len(values)}, (chunk,), values.dtype, attributes)[:] = values
+
+
+def _create(
+    group: zarr.Group,
+    name: str,
+    shape: Mapping[str, int],
+    chunks: tuple[int, ...],
+    dtype: Any,
+    attributes: Mapping[str, Any],
+) -> zarr.Array:
+    """Unwritten cells read as NaN, 0 (`pending`) or the empty string."""
+    return group.create_array(
+        name,
+        shape=tuple(shape.values()),
+        dimension_names=tuple(shape),
+        chunks=chunks,
+        dtype=dtype,
+        fill_value=np.nan if np.dtype(dtype).kind == "f" else None,
+        attributes=dict(attributes),
+        compressors=BloscCodec(cname="lz4", clevel=1),
+        chunk_key_encoding={"name": "default", "separator": "."},
+    )
