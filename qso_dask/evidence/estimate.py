@@ -7,6 +7,7 @@ import numpy as np
 from qso_dask.curves.curve import MIN_EPOCHS, LightCurve
 from qso_dask.evidence.adaptive import integrate
 from qso_dask.evidence.integral import Stream
+from qso_dask.evidence.periodic import PeriodicPosterior
 from qso_dask.evidence.posterior import Posterior
 from qso_dask.evidence.prior_sampling import average_over_prior
 from qso_dask.evidence.result import Estimate, Status
@@ -32,11 +33,18 @@ def estimate(
     if len(curve) < MIN_EPOCHS:
         return Estimate.missing(Status.TOO_FEW_EPOCHS, len(model.parameters))
     stream = Stream(settings.seed, model.name, curve.digest)
-    posterior = Posterior(Likelihood(model, curve), priors.for_model(model))
+    likelihood, chosen = Likelihood(model, curve), priors.for_model(model)
     if settings.estimator == "prior":
+        posterior = Posterior(likelihood, chosen)
         integral = average_over_prior(posterior, stream)
     else:
-        integral = integrate(posterior, stream, settings.target_error, settings.effort * effort)
+        effort *= settings.effort
+        posterior = (
+            PeriodicPosterior(likelihood, chosen, stream, effort)
+            if model.periodic
+            else Posterior(likelihood, chosen)
+        )
+        integral = integrate(posterior, stream, settings.target_error, effort)
     summary = summarise(posterior, integral, stream, fit)
     return Estimate(
         Status.OK if integral.error <= settings.target_error else Status.NOT_CONVERGED,

@@ -61,9 +61,7 @@ class _Surface:
 
     def coordinates(self, points: Points) -> Floats:
         noise = np.log(points.noise, out=points.noise.copy(), where=self.is_scale)
-        x = np.concatenate((noise, points.frequency.reshape(-1, 1), points.linear))[
-            : self.limits.shape[1]
-        ]
+        x = np.concatenate((noise, points.frequency, points.linear))[: self.limits.shape[1]]
         return x.clip(self.limits[0, :, None], self.limits[1, :, None])
 
     def __call__(self, x: Floats) -> tuple[Floats, Points]:
@@ -74,7 +72,7 @@ class _Surface:
         if len(x) > second:
             points = Points(x[second:], frequency, noise)
             return self.likelihood(points), points
-        solved = solve_linear(self.likelihood.filter(noise, frequency), self.free, NO_ROWS)
+        solved = solve_linear(self.likelihood.products(noise, frequency), self.free, NO_ROWS)
         return solved[1], Points(solved[2:], frequency, noise)
 
 

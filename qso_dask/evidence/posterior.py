@@ -15,6 +15,7 @@ from qso_dask.models.likelihood import NO_ROWS, Likelihood, Points
 Axis = tuple[float, float, float, float]
 """A row of the table that `constrain` takes."""
 
+STANDARD_NORMAL: Axis = (0.0, 0.0, 1.0, 0.0)
 UNIT_INTERVAL: Axis = (1.0, 0.0, 1.0, 0.0)
 
 
@@ -61,7 +62,7 @@ class Posterior:
     def __call__(self, z: Floats) -> Batch:
         values, log_prior = constrain(z, self.axes)
         n = len(self.noise_axes)
-        return self.evaluate(values[:n], NO_ROWS, values[n:], log_prior)
+        return self.evaluate(values[:n], values[:0], values[n:], log_prior)
 
     def evaluate(
         self, noise: Floats, frequency: Floats, linear: Floats, log_prior: Floats | float = 0.0
@@ -71,7 +72,7 @@ class Posterior:
             points = Points(linear, frequency, noise)
             log_likelihood = self.likelihood(points)
             return Batch(log_likelihood + log_prior, log_likelihood, points)
-        filtered = self.likelihood.filter(noise, frequency)
+        filtered = self.likelihood.products(noise, frequency)
         solved = solve_linear(filtered, self.linear_sd, NO_ROWS)
         return Batch(
             solved[0] + log_prior, solved[1], Points(solved[2:], frequency, noise), filtered

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from qso_dask.evidence.frequencies import Frequencies
 from qso_dask.evidence.integral import DEX, Integral, Stream
 from qso_dask.evidence.posterior import Posterior
 from qso_dask.kernels.mixture import temper
@@ -16,9 +17,10 @@ def average_over_prior(posterior: Posterior, stream: Stream) -> Integral:
     rng, model = np.random.default_rng(stream.key()), posterior.model
     linear = rng.standard_normal((len(posterior.linear_sd), DRAWS)) * posterior.linear_sd[:, None]
     noise = np.array([posterior.priors[p.stem].draw(rng, DRAWS) for p in model.noise])
-    frequency = np.array(
-        [1 / posterior.priors["period"].draw(rng, DRAWS) for _ in range(model.mean.count)]
-    )
+    frequency = np.empty(0)
+    if model.periodic:
+        grid = Frequencies(posterior.likelihood.curve, posterior.priors["period"])
+        frequency = grid.draw(rng, model.mean.count * DRAWS)
     batch = posterior.evaluate(noise.reshape(-1, DRAWS), frequency.reshape(-1, DRAWS), linear)
     weight, _, effective, log_total = temper(batch.log_density, 0.0)
     error = math.sqrt(max(1 / effective - 1 / DRAWS, 0.0))

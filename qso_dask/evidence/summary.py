@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 from scipy.special import ndtri
@@ -9,7 +10,7 @@ from scipy.special import ndtri
 from qso_dask.evidence.fit import maximise
 from qso_dask.evidence.integral import Integral, Stream
 from qso_dask.evidence.posterior import Posterior
-from qso_dask.evidence.result import Flag
+from qso_dask.evidence.result import STATISTICS, Flag
 from qso_dask.kernels.codes import COMPONENTS
 from qso_dask.kernels.jit import Floats
 from qso_dask.kernels.linear import solve_linear
@@ -18,7 +19,8 @@ from qso_dask.models.families import LogNormal, NormalAboutMedian, Rayleigh
 from qso_dask.models.likelihood import Points
 
 _LEVELS = np.array([0.16, 0.5, 0.84])
-_MAX_SAMPLES = 4096
+_AS_STATISTICS = np.array([1, 0, 2])
+_TURN = 2 * math.pi
 _FAR = 3.0
 """A posterior median beyond this many of its prior's standard deviations is flagged."""
 _FAR_AMPLITUDE = 3.44
@@ -35,10 +37,12 @@ class Summary:
 
 
 def summarise(posterior: Posterior, integral: Integral, stream: Stream, fit: bool) -> Summary:
+    """The sinusoids, and the best fit, are those of the strongest mode in frequency."""
     batch, weight, model = integral.batch, integral.weight, posterior.model
-    median = posterior.likelihood.curve.median
-    points, flags = batch.points, 0
-    top = int(np.where(weight > 0, batch.log_likelihood, -np.inf).argmax())
+    likelihood, points, flags = posterior.likelihood, batch.points, 0
+    in_mode = _strongest_mode(points.frequency, weight, likelihood.curve.baseline)
+
+    top = int(np.where(in_mode > 0, batch.log_likelihood, -np.inf).argmax())
     best, height = points.take([top]), float(batch.log_likelihood[top])
     if fit:
         fitted = maximise(posterior, best)
@@ -49,19 +53,60 @@ def summarise(posterior: Posterior, integral: Integral, stream: Stream, fit: boo
         normals = ndtri(stream.sobol(len(posterior.linear_sd), len(weight)))
         linear = solve_linear(batch.filtered, posterior.linear_sd, normals)[2:]
         points = Points(linear, points.frequency, points.noise)
-    table = np.empty((len(model.parameters), 4))
-    values, table[:, 3] = points.to_parameters(median), best.to_parameters(median)[:, 0]
-    table[:, [1, 0, 2]] = _percentiles(values, weight)
+    values = np.hstack((likelihood.to_values(points), likelihood.to_values(best)))
+    if model.mean.count == 2:
+        values[1:7] = np.where(values[2] > values[5], values[[4, 5, 6, 1, 2, 3]], values[1:7])
+    table = np.empty((len(values), len(STATISTICS)))
+    values, table[:, 3] = np.ascontiguousarray(values[:, :-1]), values[:, -1]
+    first_noise = len(model.mean.parameters)
+    others = [0, *range(first_noise, len(values))]
+    table[others, :3] = _percentiles(values[others], weight)
+    if model.periodic:
+        table[1:first_noise, :3] = _wave_percentiles(values[1:first_noise], in_mode / in_mode.sum())
     flags |= _cautions(posterior, table)
-    if model.process.memory == COMPONENTS:
-        taus = slice(len(model.mean.parameters) + 1, len(values) - len(model.volatility.parameters))
-        table[taus, [1, 0, 2]] = _percentiles(np.sort(values[taus], axis=0), weight)
+    if model.process.memory == COMPONENTS:  # after the cautions, as sorting narrows each of them
+        taus = slice(first_noise + 1, first_noise + len(model.process.parameters))
+        table[taus, :3] = _percentiles(np.sort(values[taus], axis=0), weight)
         table[taus, 3].sort()
-    return Summary(table, height, math.nan, int(flags))
+    probability = min(float(in_mode.sum()), 1.0) if model.periodic else math.nan
+    return Summary(table, height, probability, int(flags))
+
+
+def _strongest_mode(frequency: Floats, weight: Floats, baseline: float) -> Floats:
+    """The weights within the most probable window, 1 / baseline wide in each frequency."""
+    if not len(frequency) or not baseline:
+        return weight
+    candidates = []
+    for order in permutations(np.sort(frequency, axis=0) if len(frequency) > 1 else frequency):
+        inside = weight
+        for values in order:
+            rising = np.argsort(values)
+            ordered, below = values[rising], np.concatenate(([0], np.cumsum(inside[rising])))
+            ends = np.searchsorted(ordered, ordered + 1 / baseline, "right")
+            first = (below[ends] - below[:-1]).argmax()
+            window = rising[first : ends[first]]
+            # Centre the window on the peak, without losing the part that lies beyond the prior.
+            centre = (values[window] * inside[window]).sum() / inside[window].sum()
+            centre = max(centre, ordered[0] + 0.5 / baseline)
+            inside = np.where(np.abs(values - centre) <= 0.5000001 / baseline, inside, 0.0)
+        candidates.append(inside)
+    return max(candidates, key=np.sum)
+
+
+def _wave_percentiles(values: Floats, weight: Floats) -> Floats:
+    """A phase is unwrapped about its median, so `low` and `high` may lie outside 0 to 2 pi."""
+    kept = np.flatnonzero(weight)
+    values, weight = values.take(kept, axis=1), weight[kept]
+    phase = values[2::3]
+    centre = np.arctan2((np.sin(phase) * weight).sum(1), (np.cos(phase) * weight).sum(1))[:, None]
+    phase -= _TURN * np.round((phase - centre) / _TURN)
+    table = _percentiles(values, weight)
+    table[2::3] -= _TURN * np.floor(table[2::3, :1] / _TURN)
+    return table
 
 
 def _percentiles(values: Floats, weight: Floats) -> Floats:
-    return quantiles(values, values.argsort(axis=1), weight, _LEVELS)
+    return quantiles(values, values.argsort(axis=1), weight, _LEVELS)[:, _AS_STATISTICS]
 
 
 def _cautions(posterior: Posterior, table: Floats) -> int:

@@ -6,6 +6,9 @@ STILL, WHITE, WIENER, OU = range(4)
 # What the process remembers besides its last value.
 NOTHING, FIXED_LAGS, SECOND_LAG, LAST_INNOVATION, COMPONENTS = range(5)
 
+# What the filter is asked for.
+CHI_SQUARE, PRODUCTS, GENERATE = range(3)
+
 FIXED_LAG_COEFFICIENT = 0.1
 STEP_DAYS = 100.0  # the lag at which a stable step has the scale gamma
 MAX_COMPONENTS = 9

@@ -24,7 +24,7 @@ _ROUNDER_BITS = 0x4338000000000000
 
 
 @intrinsic
-def _reinterpret(_: Any, value: Any) -> Any:
+def reinterpret(_: Any, value: Any) -> Any:
     """The bits of a float64 as an int64, or the reverse."""
     result = types.int64 if value == types.float64 else types.float64
 
@@ -58,7 +58,7 @@ def _split_exp(x: float) -> tuple[float, float]:
     x = -700.0 if x < -700.0 else x
     shifted = x * (1 / _LN2) + _ROUNDER
     reduced = x - (shifted - _ROUNDER) * _LN2
-    scale = _reinterpret((_reinterpret(shifted) + 1023) << 52)
+    scale = reinterpret((reinterpret(shifted) + 1023) << 52)
     return scale, reduced * _polynomial(reduced, _EXPM1)
 
 
@@ -78,11 +78,11 @@ def exp(x: float) -> float:
 @inline
 def log(x: float) -> float:
     """ln(x) for x > 0; NaN for NaN or infinity."""
-    bits = _reinterpret(x)
+    bits = reinterpret(x)
     exponent = (bits - _SQRT_HALF_BITS) >> 52
-    mantissa = _reinterpret(bits - (exponent << 52))
+    mantissa = reinterpret(bits - (exponent << 52))
     s = (mantissa - 1.0) / (mantissa + 1.0)
-    power = _reinterpret(exponent + _ROUNDER_BITS) - _ROUNDER
+    power = reinterpret(exponent + _ROUNDER_BITS) - _ROUNDER
     return power * _LN2 + s * _polynomial(s * s, _ATANH) + (x - x)
 
 

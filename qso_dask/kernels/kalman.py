@@ -15,11 +15,13 @@ from qso_dask.kernels.codes import (
     COMPONENTS,
     FIXED_LAG_COEFFICIENT,
     FIXED_LAGS,
+    GENERATE,
     LAST_INNOVATION,
     MAX_COMPONENTS,
     MAX_SINUSOIDS,
     NOTHING,
     OU,
+    PRODUCTS,
     SECOND_LAG,
     STILL,
     WHITE,
@@ -28,7 +30,7 @@ from qso_dask.kernels.elementary import cos_sin, expm1, log
 from qso_dask.kernels.jit import LANES, Floats, Lanes, at, copy, fill, inline, kernel, row, scratch
 
 _COLUMNS = 2 + 2 * MAX_SINUSOIDS
-_PRODUCTS = _COLUMNS * (_COLUMNS + 1) // 2
+_PAIRS = _COLUMNS * (_COLUMNS + 1) // 2
 _STATES = _COLUMNS * MAX_COMPONENTS
 _COVARIANCES = MAX_COMPONENTS * (MAX_COMPONENTS + 1) // 2
 _EPOCHS_PER_LOG = 8
@@ -45,27 +47,29 @@ def kalman_filter(
     frequency: Floats,
     linear: Floats,
     trace: Floats,
-    generate: bool,
+    task: int,
 ) -> Floats:
     """Filter a curve under many parameter samples, one in each column of the inputs.
 
-    `time` starts at 0. `structure` is the drive, the memory and the number of process parameters.
-    The rows of `noise` are those parameters (the amplitude first, then time scales; the memory's
-    parameter is the last), then `arch` and `garch` where the model has them. The rows of `linear`
-    are the coefficients of the basis 1, cos, sin, cos, sin.
+    `structure` is the drive, the memory and the number of process parameters. The rows of `noise`
+    are those parameters (the amplitude first, then time scales; the memory's parameter is the
+    last), then `arch` and `garch` where the model has them. The rows of `linear` are the
+    coefficients of the basis 1, cos, sin, cos, sin.
 
-    Row 0 of the result is ln det(2 pi C), for the covariance C. With `linear`, row 1 is chi-square.
-    If `linear` has no rows, the other rows are the lower triangle of X' inv(C) X, where the columns
-    of X are the basis and then `mag`.
+    Row 0 of the result is ln det(2 pi C), for the covariance C. The rest depends on the `task`:
+
+    - CHI_SQUARE: one row.
+    - PRODUCTS: the lower triangle of X' inv(C) X, where the columns of X are the basis and then
+      `mag`. Only a volatility needs `linear`.
+    - GENERATE: `mag` holds standard normal numbers, which the first sample takes as standardised
+      prediction errors and turns, in place, into a simulated curve.
 
     A `trace` of three rows receives the first sample's decay, gain and precision at each epoch.
-    With `generate`, `mag` holds standard normal numbers, and the first sample turns them, in place,
-    into a simulated curve: each is taken as a standardised prediction error.
     """
     drive, memory, n_process = structure
     n_noise, size = noise.shape
-    n_volatility, n_sinusoids, n_linear = n_noise - n_process, len(frequency), len(linear)
-    n_columns = 1 if n_linear else 2 + 2 * n_sinusoids
+    n_volatility = n_noise - n_process
+    n_columns = 2 + 2 * len(frequency) if task == PRODUCTS else 1
     n_products = n_columns * (n_columns + 1) // 2
     n_components = n_process - 1 if memory == COMPONENTS else 1
     result = np.empty((1 + n_products, size))
@@ -73,7 +77,7 @@ def kalman_filter(
     rate, power = scratch(MAX_COMPONENTS), scratch(MAX_COMPONENTS)
     a, q, c = scratch(MAX_COMPONENTS), scratch(MAX_COMPONENTS), scratch(1)
     covariance, gain, precision = scratch(_COVARIANCES), scratch(MAX_COMPONENTS), scratch(1)
-    state, residual, products = scratch(_STATES), scratch(_COLUMNS), scratch(_PRODUCTS)
+    state, residual, products = scratch(_STATES), scratch(_COLUMNS), scratch(_PAIRS)
     g, arch, carry, log_det, det = scratch(1), scratch(1), scratch(1), scratch(1), scratch(1)
 
     for start in range(0, size, LANES):
@@ -124,10 +128,10 @@ def kalman_filter(
                 for j in range(m):
                     c[j] = 1.0 + expm1(gap * row(rate, 1)[j])
 
-            if n_linear:
-                _subtract_mean(t, mag[i], frequency, linear, start, residual, m)
-            else:
+            if task == PRODUCTS:
                 _basis(t, mag[i], frequency, start, residual, m)
+            else:
+                _subtract_mean(t, mag[i], frequency, linear, start, residual, m)
 
             if memory == NOTHING:
                 _gain_single(a, q, g, e2, covariance, gain, precision, det, m)
@@ -143,7 +147,7 @@ def kalman_filter(
                 for k in range(n_columns):
                     _update_lagged(keeps_x, a, c, gain, row(state, 2 * k), row(residual, k), m)
 
-            if generate:
+            if task == GENERATE:
                 error = mag[i] / math.sqrt(precision[0])
                 shift, residual[0] = error - residual[0], error
                 mag[i] += shift
@@ -152,8 +156,13 @@ def kalman_filter(
 
             _accumulate(n_columns, residual, precision, products, m)
             if n_volatility:
+                miss = row(residual, n_columns - 1)
+                for k in range(n_columns - 1):
+                    coefficient = at(linear, k * size + start)
+                    for j in range(m):
+                        miss[j] -= coefficient[j] * row(residual, k)[j]
                 for j in range(m):
-                    surprise = arch[j] * residual[j] * residual[j] * precision[j]
+                    surprise = arch[j] * miss[j] * miss[j] * precision[j]
                     g[j] = 1.0 - arch[j] - carry[j] + g[j] * (surprise + carry[j])
             if (i + 1) % _EPOCHS_PER_LOG == 0 or i + 1 == len(time):
                 for j in range(m):

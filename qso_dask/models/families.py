@@ -48,7 +48,7 @@ class Bounded(Strict):
     def quantile(self, fraction: Floats) -> Floats:
         raise NotImplementedError
 
-    def cdf(self, value: Floats) -> Floats:
+    def pdf(self, value: Floats) -> Floats:
         raise NotImplementedError
 
     def draw(self, rng: np.random.Generator, size: int) -> Floats:
@@ -61,8 +61,8 @@ class Uniform(Bounded):
     def quantile(self, fraction: Floats) -> Floats:
         return self.low + (self.high - self.low) * fraction
 
-    def cdf(self, value: Floats) -> Floats:
-        return (value - self.low) / (self.high - self.low)
+    def pdf(self, value: Floats) -> Floats:
+        return np.full(value.shape, 1 / (self.high - self.low))
 
 
 class LogUniform(Bounded):
@@ -72,8 +72,8 @@ class LogUniform(Bounded):
     def quantile(self, fraction: Floats) -> Floats:
         return self.low * np.exp(math.log(self.high / self.low) * fraction)
 
-    def cdf(self, value: Floats) -> Floats:
-        return np.log(value / self.low) / math.log(self.high / self.low)
+    def pdf(self, value: Floats) -> Floats:
+        return 1 / (value * math.log(self.high / self.low))
 
 
 class Periodogram(Bounded):
@@ -88,8 +88,8 @@ class Periodogram(Bounded):
     def quantile(self, fraction: Floats) -> Floats:
         return 1 / (1 / self.low - (1 / self.low - 1 / self.high) * fraction)
 
-    def cdf(self, value: Floats) -> Floats:
-        return (1 / self.low - 1 / value) / (1 / self.low - 1 / self.high)
+    def pdf(self, value: Floats) -> Floats:
+        return 1 / (value * value * (1 / self.low - 1 / self.high))
 
 
 Prior = Annotated[

@@ -2,17 +2,21 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from qso_dask.curves.curve import LightCurve
 from qso_dask.errors import InputError
+from qso_dask.kernels.codes import CHI_SQUARE, GENERATE, PRODUCTS
 from qso_dask.kernels.jit import Floats
 from qso_dask.kernels.kalman import kalman_filter
+from qso_dask.kernels.stable import stable_filter
+from qso_dask.kernels.stable_table import stable_table
 from qso_dask.models.model import Model
 from qso_dask.models.parameters import Parameter
+from qso_dask.models.parts import StableWalk
 from qso_dask.models.registry import select_model
 
 NO_ROWS = np.empty((0, 0))
@@ -23,59 +27,77 @@ class Points:
     """Parameter values as the kernels take them, one sample in each column.
 
     `linear` holds the mean less the curve's median, then each sinusoid's cosine and sine
-    coefficients. `noise` holds the parameters of the process and the volatility.
+    coefficients about the middle epoch. `noise` holds those of the process and the volatility.
     """
 
     linear: Floats
     frequency: Floats
     noise: Floats
 
-    @classmethod
-    def from_parameters(cls, model: Model, median: float, values: Floats) -> Self:
-        """From a row of `values` for each of `model.parameters`."""
-        end = len(model.mean.parameters)
-        amplitude, period, phase = values[1:end:3], values[2:end:3], values[3:end:3]
-        linear = np.empty((1 + 2 * model.mean.count, values.shape[1]))
-        linear[0] = values[0] - median
-        linear[1::2], linear[2::2] = amplitude * np.cos(phase), -amplitude * np.sin(phase)
-        return cls(linear, 1 / period, values[end:])
-
     def take(self, columns: ArrayLike) -> "Points":
-        frequency = self.frequency.take(columns, axis=1) if len(self.frequency) else NO_ROWS
-        return Points(
-            self.linear.take(columns, axis=1), frequency, self.noise.take(columns, axis=1)
-        )
-
-    def to_parameters(self, median: float) -> Floats:
-        end = 1 + 3 * len(self.frequency)
-        values = np.empty((end + len(self.noise), self.noise.shape[1]))
-        values[0], values[end:] = self.linear[0] + median, self.noise
-        if len(self.frequency):
-            even, odd = self.linear[1::2], self.linear[2::2]
-            values[1:end:3] = np.sqrt(even * even + odd * odd)
-            values[2:end:3] = 1 / self.frequency
-            values[3:end:3] = np.arctan2(odd, -even) + math.pi
-        return values
+        parts = (self.linear, self.frequency, self.noise)
+        return Points(*(np.take(part, columns, axis=1) for part in parts))  # type: ignore[arg-type]
 
 
 class Likelihood:
-    """One model on one curve."""
+    """One model on one curve. Magnitudes count from `level`, by default their median."""
 
-    def __init__(self, model: Model, curve: LightCurve) -> None:
+    def __init__(self, model: Model, curve: LightCurve, level: float | None = None) -> None:
         self.model, self.curve = model, curve
-        self.data = (curve.time - curve.time[0], curve.mag - curve.median, curve.mag_err**2)
-        self._structure = model.process.structure
+        self.level = curve.median if level is None else level
+        time = curve.time - curve.time[len(curve) // 2]
+        self.data = (time, curve.mag - self.level, curve.mag_err**2)
+        self._fixed = (*self.data, model.process.structure)
 
     def __call__(self, points: Points) -> Floats:
         """The ln likelihood of each point."""
-        filtered = self.filter(points.noise, points.frequency, points.linear)
+        if isinstance(self.model.process, StableWalk):
+            return stable_filter(*self.data, points.linear[0], points.noise, stable_table())
+        rows = (points.noise, points.frequency, points.linear)
+        filtered = kalman_filter(*self._fixed, *rows, NO_ROWS, CHI_SQUARE)
         return -0.5 * (filtered[0] + filtered[1])
 
-    def filter(
-        self, noise: Floats, frequency: Floats, linear: Floats = NO_ROWS, trace: Floats = NO_ROWS
-    ) -> Floats:
-        """See `kalman_filter`."""
-        return kalman_filter(*self.data, self._structure, noise, frequency, linear, trace, False)
+    def products(self, noise: Floats, frequency: Floats, linear: Floats = NO_ROWS) -> Floats:
+        """The filter's products. Only a volatility needs `linear`, for its residuals."""
+        return kalman_filter(*self._fixed, noise, frequency, linear, NO_ROWS, PRODUCTS)
+
+    def trace(self, noise: Floats) -> Floats:
+        """The filter's decay, gain and precision at each epoch, under one column of `noise`."""
+        trace = np.empty((3, len(self.curve)))
+        kalman_filter(*self._fixed, noise, NO_ROWS, NO_ROWS, trace, PRODUCTS)
+        return trace
+
+    def generate(self, point: Points, normals: Floats) -> Floats:
+        """Magnitudes at this curve's times and errors, whose prediction errors are `normals`."""
+        time, _, variance, structure = self._fixed
+        mag, rows = normals.copy(), (point.noise, point.frequency, point.linear)
+        kalman_filter(time, mag, variance, structure, *rows, NO_ROWS, GENERATE)
+        return mag + self.level
+
+    def to_points(self, values: Floats) -> Points:
+        """From a row of `values` for each of the model's parameters."""
+        end = len(self.model.mean.parameters)
+        amplitude, frequency = values[1:end:3], 1 / values[2:end:3]
+        phase = values[3:end:3] - self._first_phase(frequency)
+        linear = np.empty((1 + 2 * len(frequency), values.shape[1]))
+        linear[0] = values[0] - self.level
+        linear[1::2], linear[2::2] = amplitude * np.cos(phase), -amplitude * np.sin(phase)
+        return Points(linear, frequency, values[end:])
+
+    def to_values(self, points: Points) -> Floats:
+        """The reverse of `to_points`."""
+        end = len(self.model.mean.parameters)
+        values = np.empty((len(self.model.parameters), points.noise.shape[1]))
+        values[0], values[end:] = points.linear[0] + self.level, points.noise
+        if self.model.periodic:
+            even, odd = points.linear[1::2], points.linear[2::2]
+            phase = self._first_phase(points.frequency) - np.arctan2(odd, even)
+            values[1:end:3] = np.sqrt(even * even + odd * odd)
+            values[2:end:3], values[3:end:3] = 1 / points.frequency, phase % (2 * math.pi)
+        return values
+
+    def _first_phase(self, frequency: Floats) -> Floats:
+        return 2 * math.pi * self.data[0][0] * frequency
 
 
 def log_likelihood(
@@ -104,8 +126,8 @@ def log_likelihood(
     values = np.empty((len(names), *shape))
     for k, column in enumerate(columns):
         values[k] = column
-    points = Points.from_parameters(model, curve.median, values.reshape(len(names), -1))
-    return Likelihood(model, curve)(points).reshape(shape)
+    likelihood = Likelihood(model, curve)
+    return likelihood(likelihood.to_points(values.reshape(len(names), -1))).reshape(shape)
 
 
 def _checked(parameter: Parameter, given: ArrayLike) -> Floats:

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from qso_dask.curves.curve import LightCurve
 from qso_dask.kernels import codes
 from qso_dask.kernels.jit import Floats
-from qso_dask.kernels.kalman import kalman_filter
 from qso_dask.models.families import NormalAboutMedian, Rayleigh
-from qso_dask.models.likelihood import NO_ROWS, Points
+from qso_dask.models.likelihood import Likelihood
 from qso_dask.models.model import Model
 from qso_dask.models.parts import StableWalk
 from qso_dask.models.priors import Priors
@@ -42,10 +42,8 @@ def simulate_mags(
     if isinstance(model.process, StableWalk):
         return values["mean"] + _stable_walk(values, time, rng) + rng.normal(0, mag_err)
     column = np.array([[values[parameter.name]] for parameter in model.parameters], dtype=float)
-    point, mag = Points.from_parameters(model, 0.0, column), rng.standard_normal(len(time))
-    data = (time - time[0], mag, mag_err**2, model.process.structure)
-    kalman_filter(*data, point.noise, point.frequency, point.linear, NO_ROWS, True)
-    return mag
+    likelihood = Likelihood(model, LightCurve(time, np.zeros(len(time)), mag_err), level=0.0)
+    return likelihood.generate(likelihood.to_points(column), rng.standard_normal(len(time)))
 
 
 def _stable_walk(values: Mapping[str, float], time: Floats, rng: np.random.Generator) -> Floats:

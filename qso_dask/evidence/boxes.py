@@ -1,0 +1,167 @@
+"""A posterior in one or two frequencies, mapped as boxes that shrink where it matters."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qso_dask.kernels.jit import Floats
+
+Indices = NDArray[np.intp]
+Heights = Callable[[Floats, Indices], Floats]
+"""The ln posterior density at columns of frequencies, given each one's tag."""
+
+_PARTS = 4
+_OFFSETS = (np.arange(_PARTS) - (_PARTS - 1) / 2) / _PARTS
+_MAX_ROUNDS = 60
+_SPLITS_PER_ROUND = 128
+_NEGLIGIBLE = -14.0
+
+
+@dataclass(frozen=True, eq=False)
+class Boxes:
+    """Disjoint boxes, one in each column of `table`.
+
+    `height` is the ln density at the centre, and `slack` how much it may rise towards the box's
+    sides, along each axis. A `tag` passes from a box to its parts.
+    """
+
+    table: Floats
+
+    @classmethod
+    def build(
+        cls, centre: Floats, width: float, slack: Floats, height: Floats, tag: Indices | int
+    ) -> "Boxes":
+        n = len(centre)
+        boxes = cls(np.empty((3 * n + 2, len(height))))
+        boxes.centre[:], boxes.width[:], boxes.slack[:] = centre, width, slack
+        boxes.table[-2], boxes.table[-1] = height, tag
+        return boxes
+
+    def _block(self, index: int) -> Floats:
+        n = len(self.table) // 3
+        return self.table[index * n : (index + 1) * n]
+
+    @property
+    def centre(self) -> Floats:
+        return self._block(0)
+
+    @property
+    def width(self) -> Floats:
+        return self._block(1)
+
+    @property
+    def slack(self) -> Floats:
+        return self._block(2)
+
+    @property
+    def height(self) -> Floats:
+        return self.table[-2]
+
+    @property
+    def tag(self) -> Indices:
+        return self.table[-1].astype(np.intp)
+
+    @cached_property
+    def log_mass(self) -> Floats:
+        """Low rather than high: the centre of a box with much slack speaks for little of it."""
+        return self.height + np.log((self.width / (1 + self.slack)).prod(axis=0))
+
+    @cached_property
+    def log_bound(self) -> Floats:
+        """The most mass that each box may plausibly hold."""
+        return self.log_mass + self.slack.sum(axis=0)
+
+    def take(self, columns: Indices) -> "Boxes":
+        return Boxes(self.table.take(columns, axis=1))
+
+    def refined(self, heights: Heights, tolerance: float) -> "Boxes":
+        """Split boxes until weights drawn from them would have about this relative variance.
+
+        The boxes come back ordered by their first frequency.
+        """
+        matters = self.log_bound > self.log_mass.max() + _NEGLIGIBLE
+        boxes = self.take(np.flatnonzero(matters))
+        for _ in range(_MAX_ROUNDS):
+            roughness = np.minimum(boxes.slack.max(axis=0), 1.0) ** 2 + 1e-300
+            log_excess = boxes.log_bound - log_sum(boxes.log_mass) + np.log(roughness)
+            excess = np.exp(np.minimum(log_excess, 0.0))
+            if excess.sum() < tolerance:
+                break
+            ranked = np.argsort(-log_excess)
+            remaining = excess.sum() - np.cumsum(excess[ranked])
+            count = min(_SPLITS_PER_ROUND, 1 + np.count_nonzero(remaining > tolerance / 3))
+            parts = boxes.take(ranked[:count])._split(heights)
+            boxes = Boxes(np.concatenate((boxes.table[:, ranked[count:]], parts.table), axis=1))
+        table = np.concatenate((self.table.compress(~matters, axis=1), boxes.table), axis=1)
+        return Boxes(table.take(np.argsort(table[0], kind="stable"), axis=1))
+
+    def _split(self, heights: Heights) -> "Boxes":
+        """Each box in parts, along the axis of most slack."""
+        parts = Boxes(np.repeat(self.table, _PARTS, axis=1))
+        along = np.repeat(self.slack.argmax(axis=0), _PARTS), np.arange(parts.table.shape[1])
+        parts.centre[along] += (parts.width[along].reshape(-1, _PARTS) * _OFFSETS).ravel()
+        parts.width[along] /= _PARTS
+        parts.height[:] = heights(parts.centre, parts.tag)
+        parts.slack[along] = slack_along(parts.height.reshape(-1, _PARTS)).ravel()
+        return parts
+
+
+def slack_along(height: Floats) -> Floats:
+    """For heights at equal steps along the last axis, how far each may rise within half a step.
+
+    On a slope that is half the step to a neighbour; at a parabolic peak it is less.
+    """
+    steps = 0.5 * np.abs(height[..., 1:] - height[..., :-1])
+    slack = np.empty_like(height)
+    slack[..., 0], slack[..., -1] = steps[..., 0], steps[..., -1]
+    np.maximum(steps[..., 1:], steps[..., :-1], out=slack[..., 1:-1])
+    return slack
+
+
+def log_sum(values: Floats) -> float:
+    top = values.max()
+    return float(top + np.log(np.exp(np.maximum(values - top, -100.0)).sum()))
+
+
+def shares(log_mass: Floats) -> Floats:
+    mass = np.exp(np.maximum(log_mass - log_mass.max(), -100.0))
+    return mass / mass.sum()
+
+
+def largest(values: Floats, count: int) -> Indices:
+    """Where the `count` largest values are, in no order."""
+    if len(values) <= count:
+        return np.arange(len(values))
+    return np.argpartition(values, -count)[-count:]
+
+
+def peaks(values: Floats, count: int) -> Indices:
+    """Where the `count` highest local maxima are, in no order."""
+    padded = np.concatenate(([-np.inf], values, [-np.inf]))
+    found = np.flatnonzero((values >= padded[:-2]) & (values > padded[2:]))
+    return found[largest(values[found], count)]
+
+
+class BoxSampler:
+    """Maps the unit cube onto boxes, each of which gets its `share` of the first coordinate."""
+
+    def __init__(self, boxes: Boxes, share: Floats) -> None:
+        self.boxes, self._share, self._ends = boxes, share, np.cumsum(share)
+
+    def __call__(self, uniform: Floats) -> tuple[Floats, Floats, Indices]:
+        """Frequencies, their ln density, and their boxes."""
+        box = np.searchsorted(self._ends[:-1], uniform[0])
+        within = uniform - 0.5
+        within[0] = (0.5 + (uniform[0] - self._ends[box]) / self._share[box]).clip(-0.5, 0.5)
+        chosen = self.boxes.take(box)
+        log_density = np.log(self._share[box] / chosen.width.prod(axis=0))
+        return chosen.centre + within * chosen.width, log_density, box
+
+    def density(self, frequency: Floats) -> Floats:
+        """For boxes that tile a single axis."""
+        width = self.boxes.width[0]
+        box = np.searchsorted((self.boxes.centre[0] + width / 2)[:-1], frequency)
+        return self._share[box] / width[box]

@@ -1,0 +1,97 @@
+"""The grid of frequencies that covers a period prior, and that prior's density."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from qso_dask.curves.curve import LightCurve
+from qso_dask.errors import InputError
+from qso_dask.kernels.jit import Floats
+from qso_dask.kernels.linear import solve_linear
+from qso_dask.kernels.scan import LOG_DET, Y_Y, scan
+from qso_dask.models.families import Bounded, Periodogram
+from qso_dask.models.likelihood import NO_ROWS, Likelihood
+from qso_dask.models.registry import MODELS
+
+OVERSAMPLING = 4
+"""Grid cells in 1 / baseline, the width of a peak."""
+MAX_CYCLES = 2_500_000
+"""The most cycles of the shortest period that a baseline may hold."""
+
+_MIN_CELLS = 256
+_CHUNK = 4096
+_WAVE_ALONE = np.array([1e-9, 1e4, 1e4])
+
+
+class Frequencies:
+    """Equal cells from 1 / `prior.high` to 1 / `prior.low`."""
+
+    def __init__(self, curve: LightCurve, prior: Bounded, effort: float = 1.0) -> None:
+        self.curve, self.prior, self.low = curve, prior, 1 / prior.high
+        span = 1 / prior.low - self.low
+        cycles = span * curve.baseline
+        if cycles > MAX_CYCLES:
+            raise InputError(
+                f"A baseline of {curve.baseline:.4g} days holds over {MAX_CYCLES:,} cycles of the "
+                f"shortest period, {prior.low:g} days. Are the times in days? If so, narrow "
+                "--period-range"
+            )
+        cells = max(OVERSAMPLING * cycles, _MIN_CELLS) * effort
+        self.size = math.ceil(min(cells, OVERSAMPLING * MAX_CYCLES))
+        self.step = span / self.size
+        self.centres = self.low + self.step * (np.arange(self.size) + 0.5)
+
+    def scan(
+        self, likelihood: Likelihood, trace: Floats, reduce: Callable[[Floats], Floats]
+    ) -> Floats:
+        """`reduce` of the filter's result at every centre, under the traced noise."""
+        time, mag, _ = likelihood.data
+        chunks = (
+            scan(time, mag, trace, self.centres[start], self.step, min(_CHUNK, self.size - start))
+            for start in range(0, self.size, _CHUNK)
+        )
+        return np.concatenate([reduce(chunk) for chunk in chunks], axis=-1)
+
+    def log_prior(self, frequency: Floats) -> Floats:
+        """The ln prior density in frequency, at a flat array of them."""
+        density = self._log_envelope(frequency)
+        if isinstance(self.prior, Periodogram):
+            filtered = self._unweighted.products(np.empty((0, len(frequency))), frequency[None])
+            density += np.log(_power(filtered) / self._periodogram.mean())
+        return density
+
+    @cached_property
+    def log_prior_at_centres(self) -> Floats:
+        density = self._log_envelope(self.centres)
+        if isinstance(self.prior, Periodogram):
+            density += np.log(self._periodogram / self._periodogram.mean())
+        return density
+
+    def draw(self, rng: np.random.Generator, size: int) -> Floats:
+        """Draws from the prior; a periodogram is taken as constant within each cell."""
+        if not isinstance(self.prior, Periodogram):
+            return 1 / self.prior.draw(rng, size)
+        cells = rng.choice(self.size, size, p=self._periodogram / self._periodogram.sum())
+        return self.low + self.step * (cells + rng.random(size))
+
+    def _log_envelope(self, frequency: Floats) -> Floats:
+        period = 1 / frequency
+        return np.log(self.prior.pdf(period) * period * period)
+
+    @cached_property
+    def _unweighted(self) -> Likelihood:
+        time, mag = self.curve.time, self.curve.mag
+        unit = LightCurve(time, mag, np.ones(len(time)))
+        return Likelihood(MODELS["sinusoid"], unit, level=float(mag.mean()))
+
+    @cached_property
+    def _periodogram(self) -> Floats:
+        return self.scan(self._unweighted, self._unweighted.trace(np.empty((0, 1))), _power)
+
+
+def _power(filtered: Floats) -> Floats:
+    """The classical Lomb-Scargle power: half the sum of squares that a sinusoid explains."""
+    best = solve_linear(filtered, _WAVE_ALONE, NO_ROWS)[1]
+    return np.maximum(best + 0.5 * (filtered[LOG_DET] + filtered[Y_Y]), 1e-30)

@@ -1,0 +1,138 @@
+"""Where the frequencies of two sinusoids may lie.
+
+A row of the grid holds one frequency fixed and scans the other. The first rows are those of the
+best single sinusoids. Each later batch takes the frequencies that made the best partners so far.
+"""
+
+import numpy as np
+
+from qso_dask.evidence.boxes import Boxes, BoxSampler, Indices, largest, peaks, shares, slack_along
+from qso_dask.evidence.frequencies import Frequencies
+from qso_dask.evidence.period_search import PeriodSearch
+from qso_dask.evidence.posterior import Posterior
+from qso_dask.kernels import scan as rows
+from qso_dask.kernels.jit import Floats
+from qso_dask.kernels.scan import pair_gains, scan
+from qso_dask.models.likelihood import NO_ROWS
+
+_FIRST_PEAKS, _FIRST_CELLS = 64, 24
+_LATER_BATCHES, _BATCH = 8, 16
+_MAX_BOXES = 4000
+_DEPTH = 11.0
+_BACKGROUND = 0.04
+
+
+class PairSearch:
+    """Boxes for the promising pairs of cells, and a thin background for all the others.
+
+    The background draws one frequency as a single sinusoid would, and the other from the prior.
+    """
+
+    def __init__(
+        self, posterior: Posterior, grid: Frequencies, single: PeriodSearch, effort: float
+    ) -> None:
+        self._posterior, self._grid, self._single = posterior, grid, single.sampler
+        self._tables = _tables(posterior, grid)
+        pairs, height = self._promising(single.cells, effort)
+        self._keys = np.sort(self._key(pairs))
+        slack = np.array([self._slack(*pairs), self._slack(*pairs[::-1])])[::-1]
+        # A box off the diagonal stands for its mirror image too.
+        mirrored = (pairs[0] != pairs[1]).astype(np.intp)
+        centres, top = grid.centres[pairs], [height.argmax()]
+        height += (
+            self._heights(centres[:, top].copy(), mirrored[top] * 0)
+            - height[top]
+            + np.log1p(mirrored)
+        )
+        boxes = Boxes.build(centres, grid.step, slack, height, mirrored)
+        boxes = boxes.refined(self._heights, 0.4 / effort)
+        self._sampler = BoxSampler(boxes, shares(boxes.log_bound))
+        self._copies = np.log1p(boxes.tag)
+
+    def __call__(self, uniform: Floats) -> tuple[Floats, Floats, Indices]:
+        """Frequencies, and the ln density to divide by: infinite where another part has the point."""
+        edge, grid = 1 - _BACKGROUND, self._grid
+        frequency, log_density, box = self._sampler(np.minimum(uniform / [[edge], [1]], 1.0))
+        log_density += np.log(edge) - self._copies[box]
+        rest = np.flatnonzero(uniform[0] > edge)
+        first = self._single((uniform[:1, rest] - edge) / _BACKGROUND)[0][0]
+        pair = frequency[:, rest] = np.array([first, 1 / grid.prior.quantile(uniform[1, rest])])
+        prior = np.exp(grid.log_prior(pair.ravel())).reshape(2, -1)
+        density = 0.5 * _BACKGROUND * (self._single.density(pair) * prior[::-1]).sum(axis=0)
+        keys = self._key(((pair - grid.low) / grid.step).astype(np.intp))
+        boxed = self._keys[np.searchsorted(self._keys[:-1], keys)] == keys
+        log_density[rest] = np.where(boxed, np.inf, np.log(density))
+        return frequency, log_density, box
+
+    def _key(self, pairs: Indices) -> Indices:
+        return pairs.min(axis=0) * (self._grid.size + 1) + pairs.max(axis=0)
+
+    def _heights(self, frequency: Floats, mirrored: Indices) -> Floats:
+        log_prior = self._grid.log_prior(frequency.ravel()).reshape(2, -1).sum(axis=0)
+        noise = np.empty((0, frequency.shape[1]))
+        return self._posterior.evaluate(
+            noise, frequency, NO_ROWS, log_prior + np.log1p(mirrored)
+        ).log_density
+
+    def _slack(self, fixed: Indices, moving: Indices) -> Floats:
+        starts = (moving - 1).clip(0, self._grid.size - 3)
+        near = np.maximum(pair_gains(*self._tables, fixed, starts, 3), -1e100)
+        return slack_along(near)[:, 1]
+
+    def _promising(self, singles: Floats, effort: float) -> tuple[Indices, Floats]:
+        """The pairs of cells, each once, whose height is within reach of the best."""
+        grid = self._grid
+        # A peak between the centres of cells loses up to about this share of its height.
+        loss = 2 * (grid.step * grid.curve.baseline) ** 2
+        first = np.union1d(
+            peaks(singles, int(_FIRST_PEAKS * effort)), largest(singles, _FIRST_CELLS)
+        )
+        queue = np.array_split(first, -(-len(first) // _BATCH))
+        partner, order = np.full(grid.size, -np.inf), np.full(grid.size, grid.size)
+        found, best, later, scanned = [], -np.inf, _LATER_BATCHES * effort, 0
+        while queue:
+            batch = queue.pop()
+            order[batch], scanned = scanned + np.arange(len(batch)), scanned + len(batch)
+            heights = pair_gains(*self._tables, batch, np.zeros_like(batch), grid.size)
+            column = heights.max(axis=0)
+            partner, best = np.maximum(partner, column), max(best, column.max())
+            floor = best - _DEPTH - loss * max(best, 0.0)
+            columns = np.flatnonzero(column > floor)
+            heights = heights[:, columns]
+            row, index = np.nonzero((heights > floor) & (order[batch, None] <= order[columns]))
+            found.append((batch[row], columns[index], heights[row, index]))
+            if not queue and later > 0:
+                waiting = np.flatnonzero((partner > floor) & (order == grid.size))
+                queue = [waiting[largest(partner[waiting], _BATCH)]] if len(waiting) else []
+                later -= 1
+        one, other, height = (np.concatenate(part) for part in zip(*found, strict=True))
+        keep = np.flatnonzero(height > floor)
+        keep = keep[largest(height[keep], int(_MAX_BOXES * effort**2))]
+        return np.sort([one[keep], other[keep]], axis=0), height[keep]
+
+
+def _tables(posterior: Posterior, grid: Frequencies) -> tuple[Floats, Floats, Floats]:
+    """The first three arguments of `pair_gains`."""
+    likelihood, (mean_sd, wave_sd) = posterior.likelihood, posterior.linear_sd[:2]
+    trace = likelihood.trace(np.empty((0, 1)))
+    time, mag, _ = likelihood.data
+    # At half steps, the squares of the waves give the window at every sum of two frequencies.
+    halves = scan(time, mag, trace, grid.centres[0], grid.step / 2, 2 * grid.size - 1)
+    sums = np.array([0.5 * (halves[rows.COS_COS] - halves[rows.SIN_SIN]), halves[rows.SIN_COS]])
+    rising = 0.5 * scan(time, mag, trace, 0.0, grid.step, grid.size)[[rows.COS_ONE, rows.SIN_ONE]]
+    differences = np.concatenate((rising[:, :0:-1] * [[1], [-1]], rising), axis=1)
+
+    products = halves[:, ::2]
+    scale = (products[rows.ONE_ONE, 0] + mean_sd**-2) ** -0.5
+    cos, sin, y = (products[index] * scale for index in (rows.COS_ONE, rows.SIN_ONE, rows.Y_ONE))
+    singles = [
+        products[rows.COS_COS] - cos * cos + wave_sd**-2,
+        products[rows.SIN_COS] - sin * cos,
+        products[rows.SIN_SIN] - sin * sin + wave_sd**-2,
+        products[rows.Y_COS] - y * cos,
+        products[rows.Y_SIN] - y * sin,
+        cos,
+        sin,
+        grid.log_prior_at_centres - 2 * np.log(wave_sd) + np.log(grid.step),
+    ]
+    return np.array(singles), sums, differences
