@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from qso_dask.analysis.text import aligned
 from qso_dask.curves.quality import MIN_NIGHTS
+from qso_dask.curves.summary import counted
 from qso_dask.errors import InputError
 from qso_dask.evidence.result import Status
 
@@ -52,22 +53,24 @@ class ConfidenceTable:
     def caption(self) -> list[str]:
         """Paragraphs, to be published with the table."""
         reasons = ", ".join(f"{n:,} {reason}" for reason, n in self.left_out.items() if n)
-        counts = [
-            f"Left out: {sum(self.left_out.values()):,} curves"
-            + (f" ({reasons})." if reasons else "."),
-            f"Not converged: {self.frame['not_converged'].sum():,} evidences on "
-            f"{self.not_converged:,} curves"
-            + (", which enter with their own large errors." if self.not_converged else "."),
-        ]
+        left_out = counted(sum(self.left_out.values()), "curve")
+        counts = [f"Left out: {left_out} ({reasons})." if reasons else "Left out: none."]
+        if self.not_converged:
+            counts.append(
+                f"Not converged: {counted(self.frame['not_converged'].sum(), 'evidence')} on "
+                f"{counted(self.not_converged, 'curve')}, each entered with its own large error."
+            )
+        else:
+            counts.append("Not converged: none.")
         if self.few_nights:
             counts.append(
-                f"{self.few_nights:,} curves in the table have under {MIN_NIGHTS} nights, which "
-                "say little about variability on longer time scales."
+                f"Under {MIN_NIGHTS} nights: {counted(self.few_nights, 'curve')} in the table; "
+                "so few nights say little about variability."
             )
         if self.misstated_errors:
             counts.append(
-                f"On {self.misstated_errors:,} curves in the table, close epochs do not scatter as "
-                "their error bars say, and wrong error bars can pass for structure."
+                f"Suspect error bars: {counted(self.misstated_errors, 'curve')} in the table, "
+                "whose close epochs do not scatter as stated; that can pass for structure."
             )
         if self.estimator == "prior":
             counts.append(
@@ -82,7 +85,7 @@ class ConfidenceTable:
             "lead, and best_by_1dex a lead of 1 dex or more. probability_sum adds up the model's "
             "posterior probability over the curves, all models being equally likely beforehand."
         )
-        return [" ".join(counts), meaning]
+        return [*counts, meaning]
 
     def to_csv(self) -> str:
         totals = {"curves": self.n_curves, "curves_left_out": sum(self.left_out.values())}
@@ -96,9 +99,9 @@ class ConfidenceTable:
             rows.append([str(model), *counts, f"{row['probability_sum']:,.1f}"])
         lines = aligned(rows)
         over = " " * (lines[0].index("parameters") + len("parameters  ")) + "survives at k sigma"
-        caption = [fill(paragraph, 79) for paragraph in self.caption()]
+        *counts, meaning = (fill(paragraph, 84) for paragraph in self.caption())
         table = "\n".join([over, *lines])
-        return "\n\n".join([self.title, table, *caption]) + "\n"
+        return "\n\n".join([self.title, table, "\n".join(counts), meaning]) + "\n"
 
 
 def confidence_table(results: xr.Dataset, models: Sequence[str] | None = None) -> ConfidenceTable:

@@ -3,6 +3,8 @@
 Command modules import the rest of the package inside their functions, so that `--help` is quick.
 """
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -50,6 +52,11 @@ def build_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit. Bad input gives one message and the status 1."""
+    if arguments is None:
+        # Collecting among the libraries' million long-lived objects, while they are imported and
+        # again at exit, would take a fifth of a small run's time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         build_app()(arguments, prog_name="qso-dask")
     except (InputError, OSError) as error:

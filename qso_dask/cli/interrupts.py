@@ -11,13 +11,13 @@ import typer
 def interruptible(advice: str) -> Iterator[None]:
     """Unwind the block at the first signal, then print `advice` and exit with 128 + its number.
 
-    Further signals are ignored meanwhile, so that jobs are cancelled and results saved.
+    Only a third signal cuts short the cancelling of jobs and the saving of results.
     """
     received: list[int] = []
 
     def interrupt(number: int, _: object) -> None:
         received.append(number)
-        if len(received) == 1:
+        if len(received) != 2:
             raise KeyboardInterrupt
 
     # Under nohup, a closed terminal must go on being ignored.

@@ -2,19 +2,19 @@
 
 import json
 import time
-from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 
 from qso_dask import __version__
-from qso_dask.errors import InputError
 from qso_dask.survey import page
 from qso_dask.survey.clusters.base import Cluster
+from qso_dask.survey.compactor import Compactor
 from qso_dask.survey.display import Display
 from qso_dask.survey.driver import drive
-from qso_dask.survey.folder import Activity
+from qso_dask.survey.folder import Activity, RunFolder
 from qso_dask.survey.method import Method
 from qso_dask.survey.partitions import Receipt, Tasks, efforts, plan
 from qso_dask.survey.progress import Progress, Tally, duration
@@ -22,8 +22,6 @@ from qso_dask.survey.store import ResultStore
 
 _REPORT_SECONDS = 0.5
 _RATE_SECONDS = 180.0
-_COMPACTION_SHARE = 0.02
-"""Of the driver's time, for chunks that will have to be written again."""
 
 
 @dataclass
@@ -43,6 +41,18 @@ class Usage:
     compute_seconds: float = 0.0
     """The part of that which went to evidences."""
 
+    @contextmanager
+    def recorded(self, folder: RunFolder) -> Iterator[None]:
+        start, cpu_start = time.monotonic(), time.process_time()
+        try:
+            yield
+        finally:
+            self.seconds = time.monotonic() - start
+            self.driver_cpu_seconds = time.process_time() - cpu_start
+            folder.logs.mkdir(exist_ok=True)
+            with (folder.logs / "history.jsonl").open("a") as history:
+                print(json.dumps(asdict(self)), file=history)
+
 
 def compute(
     store: ResultStore,
@@ -52,7 +62,7 @@ def compute(
     display: Display,
     retry: bool = False,
 ) -> Progress:
-    """Finish the tasks of `methods` on a reserved `cluster`, which is stopped afterwards."""
+    """Finish the tasks of `methods` on a reserved `cluster`, which is closed afterwards."""
     usage = Usage(datetime.now(UTC).isoformat(timespec="seconds"), cluster.describe(), retry)
     partitions = plan(store, methods, retry, cluster.planned_cores, cluster.longest_partition)
     tally = Tally(store, {method.model.name: efforts(retry) for method in methods})
@@ -64,17 +74,12 @@ def compute(
         )
         for table in store.folder.tables.glob("confidence.*"):
             table.unlink()
-        try:
+        compactor = Compactor(store, partitions)
+        with usage.recorded(store.folder), closing(compactor), closing(cluster):
             cluster.connect()
             _announce(cluster, activity, display)
             with display.bar():
-                _follow(partitions, cluster, tally, activity, display, usage)
-        finally:
-            cluster.stop()
-            store.absorb_journal()
-            store.folder.logs.mkdir(exist_ok=True)
-            with (store.folder.logs / "history.jsonl").open("a") as history:
-                print(json.dumps(asdict(usage)), file=history)
+                _follow(partitions, cluster, compactor, tally, activity, display, usage)
         display.say(f"Computed {usage.tasks:,} tasks in {duration(usage.seconds)}")
     return tally.progress(None)
 
@@ -94,14 +99,14 @@ def _announce(cluster: Cluster, activity: Activity, display: Display) -> None:
 def _follow(
     partitions: Sequence[Tasks],
     cluster: Cluster,
+    compactor: Compactor,
     tally: Tally,
     activity: Activity,
     display: Display,
     usage: Usage,
 ) -> None:
-    compactor, pace = _Compactor(tally.store, partitions), _Pace(partitions)
-    start = last_tick = time.monotonic()
-    last_report, cpu_start = 0.0, time.process_time()
+    pace = _Pace(partitions)
+    last_tick, last_report = time.monotonic(), 0.0
 
     def report() -> None:
         activity.note, activity.cores = cluster.note, cluster.cores()
@@ -121,8 +126,7 @@ def _follow(
             compactor.add(receipts)
             now = time.monotonic()
             usage.core_seconds += cluster.cores() * (now - last_tick)
-            usage.seconds, last_tick = now - start, now
-            usage.driver_cpu_seconds = time.process_time() - cpu_start
+            last_tick = now
             if now - last_report >= _REPORT_SECONDS:
                 last_report = now
                 report()
@@ -158,35 +162,3 @@ class _Pace:
         (then, tasks_then, cost_then), (now, *_) = self._marks[0], self._marks[-1]
         seconds_left = max(self._cost_left, 0) * (now - then) / (cost_then - self._cost_left)
         return (self._tasks - tasks_then) / (now - then), seconds_left
-
-
-class _Compactor:
-    """Moves journal files to the store: a complete chunk at once, and others now and then."""
-
-    def __init__(self, store: ResultStore, partitions: Sequence[Tasks]) -> None:
-        self._store = store
-        self._tasks_left: Counter[tuple[str, int]] = Counter()
-        for tasks in partitions:
-            self._tasks_left[tasks.label, tasks.rows[0] // store.chunk] += len(tasks)
-        self._files: dict[tuple[str, int], list[Path]] = defaultdict(list)
-        self._due = 0.0
-
-    def add(self, receipts: Sequence[Receipt]) -> None:
-        for receipt in receipts:
-            key = receipt.model, receipt.summary.rows[0] // self._store.chunk
-            self._files[key].append(receipt.path)
-            self._tasks_left[key] -= receipt.summary.rows.size
-            if not self._tasks_left[key]:
-                self._absorb(key)
-        if self._files and (start := time.monotonic()) >= self._due:
-            self._absorb(next(iter(self._files)))
-            self._due = start + (time.monotonic() - start) / _COMPACTION_SHARE
-
-    def _absorb(self, key: tuple[str, int]) -> None:
-        try:
-            self._store.absorb(key[0], self._files.pop(key))
-        except FileNotFoundError as error:
-            raise InputError(
-                f"A worker wrote {error.filename}, but it is not there. The run folder must stay "
-                "in place, on a file system that the workers share with this host"
-            ) from None

@@ -1,7 +1,9 @@
 """The loop that takes partitions of any work through a cluster, until each is done."""
 
 import asyncio
+import math
 import queue
+import time
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -21,7 +23,7 @@ from qso_dask.survey.clusters.base import Cluster
 WINDOW = 5_000
 """Partitions that the scheduler holds at once, unless the cluster's size needs more."""
 
-TICK_SECONDS = 0.25
+_TICK_SECONDS = 0.25
 _BATCH = 250
 _PIECES = 8
 _TRIES = 3
@@ -72,11 +74,14 @@ def drive(cluster: Cluster, partitions: Sequence[Partition]) -> Iterator[list[An
     # partition must go, or it would run again when its worker dies; a free marker takes its place.
     markers: list[Future] = []
     window = max(WINDOW, 3 * cluster.planned_cores)
+    tended = -math.inf
     try:
         while left := len(waiting) + len(running) + len(suspects):
-            if client.status == "closed":
+            if client.status != "running":
                 raise _scheduler_lost()
-            cluster.tend(left - max(len(suspects) - 1, 0))
+            if time.monotonic() - tended >= _TICK_SECONDS:
+                cluster.tend(left - max(len(suspects) - 1, 0))
+                tended = time.monotonic()
             batch: list[_Attempt] = []
             while waiting and len(running) + _BATCH <= window and len(batch) < _BATCH:
                 batch.append(waiting.popleft())
@@ -87,7 +92,7 @@ def drive(cluster: Cluster, partitions: Sequence[Partition]) -> Iterator[list[An
                 asyncio.run_coroutine_threadsafe(_collect(future, arrivals), _loop(client))
 
             receipts = []
-            for future, outcome in _drain(arrivals, 0 if batch and waiting else TICK_SECONDS):
+            for future, outcome in _drain(arrivals, 0 if batch and waiting else _TICK_SECONDS):
                 attempt = running.pop(future)
                 future.release()
                 if isinstance(outcome, KilledWorker):

@@ -62,7 +62,8 @@ class Cluster:
         """How many are connected now."""
         raise NotImplementedError
 
-    def stop(self) -> None:
+    def close(self) -> None:
+        """Stop all that was started, ahead of leaving `reserve`."""
         self._cleanup.close()
 
     def dashboard(self) -> str | None:
@@ -117,9 +118,12 @@ class OwnCluster(Cluster):
 
     def tunnel(self) -> str:
         port, user = urlsplit(self.dashboard()).port, getuser()
-        login = os.environ.get("SLURM_SUBMIT_HOST")
-        jump = f"-J {user}@{login} " if login and login != socket.gethostname() else ""
-        return f"ssh -N -L {port}:{LOOPBACK}:{port} {jump}{user}@{socket.gethostname()}"
+        host, login = socket.gethostname(), os.environ.get("SLURM_SUBMIT_HOST")
+        if login and login != host:
+            route = f"-J {user}@{_full_name(login)} {user}@{host}"
+        else:
+            route = f"{user}@{_full_name(host) if 'SSH_CONNECTION' in os.environ else host}"
+        return f"ssh -N -L {port}:{LOOPBACK}:{port} {route}"
 
 
 def log_tail(log: Path) -> str:
@@ -128,6 +132,11 @@ def log_tail(log: Path) -> str:
     if not lines:
         return f"Its log, {log}, is empty."
     return "\n".join([f"The end of {log}:", *(f"  {line}" for line in lines)])
+
+
+def _full_name(host: str) -> str:
+    name = socket.getfqdn(host)
+    return name if name.startswith(f"{host}.") else host
 
 
 def _raise_file_limit() -> None:

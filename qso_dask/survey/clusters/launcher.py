@@ -160,9 +160,18 @@ def _work(
 
     import dask
     from distributed import Security, Worker
+    from distributed.comm import get_address_host
+    from distributed.utils import get_ip
 
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    dask.config.set({"distributed.worker.profile.enabled": False})
+    # dask's watch on itself would take a few per cent of the core from the task.
+    dask.config.set(
+        {
+            "distributed.worker.profile.enabled": False,
+            "distributed.admin.tick.interval": "500ms",
+            "distributed.admin.system-monitor.interval": "2s",
+        }
+    )
 
     async def serve() -> None:
         try:
@@ -174,6 +183,8 @@ def _work(
                 # driver finds the task at fault.
                 memory_limit=0,
                 interface=options.interface,
+                # Given neither, a worker would listen on every interface.
+                host=None if options.interface else get_ip(get_address_host(orders["address"])),
                 death_timeout=options.death_timeout,
                 local_directory=scratch,
                 dashboard_address="127.0.0.1:0",

@@ -111,6 +111,8 @@ class Slurm(OwnCluster):
     def tend(self, partitions_left: int) -> None:
         now = time.monotonic()
         if (connected := self.roll.connected()) != self._connected:
+            if not connected:
+                self._failures = self._submit_after = 0.0
             self._connected, self._changed = connected, now
         if len(self.roll.ever_connected) > self._n_ever_connected:
             self._n_ever_connected, self._failures = len(self.roll.ever_connected), 0.0

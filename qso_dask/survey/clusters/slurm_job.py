@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
+from distributed.core import Status
+
 from qso_dask.survey.clusters import launcher
 from qso_dask.survey.clusters.profile import Profile
 from qso_dask.survey.folder import RunFolder
@@ -40,9 +42,13 @@ class Job(SLURMJob):
         except (RuntimeError, ValueError, OSError) as error:
             self.refusal = " ".join(str(error).rpartition("stderr:\n")[2].split())
 
+    async def close(self) -> None:
+        await super().close()
+        self.status = Status.closed  # A cluster asserts this of its jobs when it closes.
+
 
 def make_cluster(**options: Any) -> SLURMCluster:
-    return SLURMCluster(job_cls=Job, **options)
+    return SLURMCluster(**{**options, "job_cls": Job})
 
 
 def job_name(folder: RunFolder) -> str:
