@@ -3,27 +3,26 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
+from qso_dask.curves.curve import MIN_EPOCHS
 from qso_dask.curves.options import Cuts
 from qso_dask.curves.quality import night_clock
-from qso_dask.curves.rows import Block, Mask, Reason, reject
+from qso_dask.curves.rows import Block, Floats, Indices, Mask, Reason, Rows, reject
 
 LONE_MIN_GAP_DAYS = 365.0
+CENTURY_DAYS = 36525.0
 LONE_MAX_EPOCHS = 3
-LONE_MIN_OTHERS = 5
 CLIP_NEIGHBOURS = 3
 MIN_NEGATIVE_ROWS = 5
 MAD_TO_SIGMA = 1.4826
 
 
-def cut_rows(rows: NDArray[np.void], cuts: Cuts) -> None:
+def cut_rows(rows: Rows, cuts: Cuts, survey_range: tuple[float, float] | None = None) -> None:
     """Apply the cuts that look at one row at a time."""
     time, error = rows["time"], rows["mag_err"]
     finite = np.isfinite(time) & np.isfinite(rows["mag"]) & np.isfinite(error)
     reject(rows, ~finite, Reason.MISSING_VALUE)
-    if cuts.time_range:
-        first, last = cuts.time_range
+    for first, last in filter(None, (survey_range, cuts.time_range)):
         reject(rows, (time < first) | (time > last), Reason.OUTSIDE_TIME_RANGE)
     reject(rows, error <= 0, Reason.ERROR_NOT_POSITIVE)
     if cuts.max_error:
@@ -81,17 +80,21 @@ def _far(block: Block, limit: float) -> Mask:
 
 
 def _lone(block: Block, baselines: float) -> Mask:
-    """A first or last day with few epochs, further from the rest than `baselines` of theirs."""
+    """A first or last day with few epochs, further from the rest than `baselines` of theirs.
+
+    Beyond a century a fifth of that will do, so that an MJD of 0 is lone even beside a long curve.
+    """
     time, curve = block.rows["time"], block.curve
     start, last = block.starts.clip(max=time.size - 1), block.stops - 1
     early, late = time < time[start][curve] + 1, time > time[last][curve] - 1
     n_early, n_late = block.sum(early).astype(int), block.sum(late).astype(int)
     first_inner = time.take(start + n_early, mode="clip")
     last_inner = time.take(last - n_late, mode="clip")
-    enough = block.counts - n_early - n_late >= LONE_MIN_OTHERS - 1
+    enough = block.counts - n_early - n_late >= MIN_EPOCHS - 2
 
-    def apart(n_epochs: NDArray[np.int64], gap: NDArray[np.float64], span: NDArray) -> Mask:
+    def apart(n_epochs: Indices, gap: Floats, span: Floats) -> Mask:
         far = gap > np.maximum(baselines * span, LONE_MIN_GAP_DAYS)
+        far |= gap > np.maximum(baselines / 5 * span, CENTURY_DAYS)
         return enough & (n_epochs <= LONE_MAX_EPOCHS) & far
 
     before, after = first_inner - time[start], time[last] - last_inner

@@ -14,7 +14,7 @@ class Cuts(Strict):
 
     max_error: PositiveFloat | None = 1.0
     max_deviation: PositiveFloat | None = 5.0
-    max_gap: PositiveFloat | None = 5.0
+    max_gap: PositiveFloat | None = 10.0
     time_range: tuple[float, float] | None = None
     keep_flagged: bool = False
     keep_repeats: bool = False

@@ -1,16 +1,21 @@
 """Rows of photometry on their way to the store, and why some are dropped."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Rows = NDArray[np.void]
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.integer[Any]]
+Progress = Callable[[str, int, int], None]
+"""Takes a stage's name, how much of it is done, and its size, or 0 if that is unknown."""
 
 
 class Reason(IntEnum):
@@ -44,10 +49,18 @@ ROW = np.dtype(
 )
 """`object` numbers the id that the row was read under."""
 
-MAX_BLOCK_CURVES = 2**16
+BLOCK_ROWS = 2**19
+MAX_BLOCK_CURVES = 2**15
 
 
-def reject(rows: NDArray[np.void], where: Mask, reason: Reason) -> None:
+def block_bounds(sizes: NDArray[Any]) -> list[tuple[int, int]]:
+    """Divide curves that have `sizes` rows into blocks of about `BLOCK_ROWS` rows."""
+    load = np.maximum(sizes, BLOCK_ROWS / MAX_BLOCK_CURVES)
+    starts = np.unique((load.cumsum() - load) // BLOCK_ROWS, return_index=True)[1]
+    return list(pairwise([*starts.tolist(), sizes.size]))
+
+
+def reject(rows: Rows, where: Mask, reason: Reason) -> None:
     """Mark `rows` as dropped. A row keeps the first reason that it is given."""
     rows["reason"][where & (rows["reason"] == Reason.KEPT)] = reason
 
@@ -59,12 +72,12 @@ class Block:
     `curve` numbers each row's curve from 0 to `n_curves`, and never decreases.
     """
 
-    rows: NDArray[np.void]
+    rows: Rows
     curve: NDArray[np.uint16]
     n_curves: int
 
     @classmethod
-    def ordered(cls, rows: NDArray[np.void], curve: Indices, n_curves: int) -> Self:
+    def ordered(cls, rows: Rows, curve: Indices, n_curves: int) -> Self:
         """Order rows by curve, time, magnitude and error, whatever order they came in."""
         curve = curve.astype(np.uint16)
         order = _order_within(curve, rows["time"])

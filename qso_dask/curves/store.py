@@ -83,9 +83,13 @@ class CurveStore:
         """The curves from `start` up to `stop`, read as one slice and checked."""
         offsets, arrays = self._ragged("epochs", start, stop)
         curves = [LightCurve(*(x[a:b] for x in arrays)) for a, b in pairwise(offsets.tolist())]
-        if [curve.digest for curve in curves] != self._slice("digest", start, stop).tolist():
-            raise self._damaged("its curves do not match their digests")
+        self.check([curve.digest for curve in curves], slice(start, stop))
         return curves
+
+    def check(self, digests: list[int], where: slice | NDArray[Any]) -> None:
+        """Refuse curves that were read wrongly: Zarr takes a missing file for a file of zeros."""
+        if digests != np.asarray(self.array("digest").oindex[where]).tolist():
+            raise self._damaged("its curves do not match their digests")
 
     def block(self, group: str, start: int, stop: int) -> Block:
         """The `epochs` or the `dropped` rows of the curves from `start` up to `stop`."""

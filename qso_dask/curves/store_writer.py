@@ -59,13 +59,14 @@ class StoreWriter:
         for group in FIELDS:
             self._append(f"{group}/offsets", np.zeros(1, np.int64))
 
-    def append(self, ids: list[str], kept: Block, dropped: Block) -> None:
+    def append(self, ids: list[str], kept: Block, dropped: Block) -> NDArray[np.uint64]:
+        """Add curves, and return their digests."""
         for group, block in (("epochs", kept), ("dropped", dropped)):
             self._append(f"{group}/offsets", self._rows[group] + block.stops)
             self._rows[group] += block.rows.size
             for name in FIELDS[group]:
                 self._append(f"{group}/{name}", block.rows[name].copy())
-        digests = digests_of(kept)
+        digests = _digests(kept)
         self._append("id", np.array(ids, np.dtypes.StringDType()))
         self._append("digest", digests)
         self._hashes[0].update("".join(f"{name}\0" for name in ids).encode())
@@ -74,6 +75,7 @@ class StoreWriter:
         for name, values in measures.items():
             self._append(f"objects/{name}", values, quality.COLUMNS[name])
         self._count(measures, dropped)
+        return digests
 
     def add_column(self, name: str, values: NDArray[Any], attributes: dict[str, Any]) -> None:
         """Add one of the source's columns, under a name that is safe as a path and is not taken."""
@@ -123,7 +125,7 @@ class StoreWriter:
                 self.dropped[Reason(code).label] += count
 
 
-def digests_of(block: Block) -> NDArray[np.uint64]:
+def _digests(block: Block) -> NDArray[np.uint64]:
     time, mag, error = (block.rows[name] for name in FIELDS["epochs"])
     bounds = zip(block.starts.tolist(), block.stops.tolist(), strict=True)
     return np.array([LightCurve(time[a:b], mag[a:b], error[a:b]).digest for a, b in bounds], "<u8")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from qso_dask.curves.curve import MIN_EPOCHS
+from qso_dask.curves.options import flag
 from qso_dask.curves.quality import MIN_NIGHTS
 
 
@@ -24,9 +25,9 @@ def describe(attrs: dict[str, Any]) -> str:
             f"{summary['few_epochs']:,} under {MIN_EPOCHS} epochs, which get no evidence; "
             f"{summary['few_nights']:,} under {MIN_NIGHTS} nights"
         ],
-        "Error bars": [
-            f"{summary['error_bars_fail']:,} of the {summary['error_bars_checked']:,} curves with "
-            "close epochs do not scatter as their error bars say"
+        "Bad error bars": [
+            f"{summary['error_bars_fail']:,} of {counted(summary['error_bars_checked'], 'curve')} "
+            "checked: close epochs do not scatter as the error bars say"
         ],
     }
     lines = [
@@ -47,6 +48,15 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+def as_cell(text: str) -> str:
+    """`text` for a CSV file, marked as text if a spreadsheet would take it for a formula.
+
+    >>> as_cell("=1+1"), as_cell("J0012+34")
+    ("'=1+1", 'J0012+34')
+    """
+    return "'" * text.startswith(("=", "+", "-", "@")) + printable(text)
+
+
 def counted(count: int, noun: str) -> str:
     """
     >>> counted(1, "row"), counted(1200, "row")
@@ -64,6 +74,19 @@ def some(names: Any, most: int = 12) -> str:
     names = list(names)
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def spelled_out(options: dict[str, Any]) -> str:
+    """
+    >>> spelled_out({"merge": True, "time_range": [5, 6.5]})
+    '--merge --time-range 5,6.5'
+    """
+    words = []
+    for name, value in options.items():
+        words.append(flag(name))
+        if value is not True:
+            words.append(",".join(map(str, value)) if isinstance(value, list) else str(value))
+    return " ".join(words)
 
 
 def _counts(counts: dict[str, int]) -> list[str]:

@@ -1,23 +1,26 @@
 """From any source of light curves to a curve store."""
 
-import tarfile
-from collections.abc import Callable
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from qso_dask.curves import cleaning
+from qso_dask.curves.assembly import Assembly
+from qso_dask.curves.catalog import Catalog, Entry, load_catalog
+from qso_dask.curves.containers import IN_MEMORY, memory_tables
+from qso_dask.curves.download import fetch
+from qso_dask.curves.formats import ObjectTable
+from qso_dask.curves.object_table import Objects
 from qso_dask.curves.options import IngestOptions
-from qso_dask.curves.rows import ROW, Block
+from qso_dask.curves.reader import Reader
+from qso_dask.curves.rows import Progress
+from qso_dask.curves.selection import wanted_ids
+from qso_dask.curves.spool import Spool
 from qso_dask.curves.store import CurveStore
-from qso_dask.curves.store_writer import StoreWriter, scratch_beside
+from qso_dask.curves.store_writer import scratch_beside
+from qso_dask.curves.subset import copy_store
 from qso_dask.curves.summary import describe
-from qso_dask.errors import InputError
+from qso_dask.errors import InputError, did_you_mean
 from qso_dask.yaml_file import validate
-
-Progress = Callable[[str, int, int], None]
 
 
 def ingest(
@@ -27,57 +30,30 @@ def ingest(
     progress: Progress | None = None,
     **reading_options: Any,
 ) -> CurveStore:
-    """Read, clean and store the light curves of `source`."""
-    import pandas as pd
+    """Read and clean the light curves of `source`, and write them to a new store at `out`.
 
-    given = options.given if options else {}
-    options = validate(given | reading_options, IngestOptions, "In the reading options")
-    out, objects = Path(out), None
-    name = "table" if isinstance(source, pd.DataFrame) else str(source)
-    if isinstance(source, pd.DataFrame):
-        table = source
-    elif source == "demo":
-        from qso_dask.pipeline.demo import simulate_demo
-
-        table, objects = simulate_demo()
-    elif source == "stripe82" and options.data_dir:
-        with tarfile.open(options.data_dir / "QSO_S82.tar.gz") as tar:
-            epochs = [
-                (Path(member.name).name, *map(float, line.split()[3:6]))
-                for member in tar
-                if (stream := tar.extractfile(member))
-                for line in stream
-            ]
-        table = pd.DataFrame(epochs, columns=["id", "mjd", "mag", "mag_err"])
-    elif Path(source).is_file():
-        table = pd.read_csv(source, dtype={"id": str})
-    else:
-        raise InputError(f"{source} is not a file or a catalogue entry")
-    ids = sorted(set(table["id"].astype(str)), key=lambda x: (len(x), x))[: options.limit]
-    curve = pd.Index(ids).get_indexer(table["id"].astype(str))
-    rows = np.zeros(len(table), ROW)
-    rows["time"], rows["mag"], rows["mag_err"] = table["mjd"], table["mag"], table["mag_err"]
-    cleaning.cut_rows(rows, options)
-    block = Block.ordered(rows[curve >= 0], curve[curve >= 0], len(ids))
-    cleaning.cut_curves(block, options)
-    with scratch_beside(out) as scratch:
-        writer = StoreWriter(scratch / "store")
-        writer.append(ids, *cleaning.finish(block, options))
-        if objects is not None:
-            for column, values in objects.set_index("id").loc[ids].items():
-                kind = float if values.dtype.kind in "fi" else np.dtypes.StringDType()
-                writer.add_column(column, np.array(values.tolist(), kind), {"description": column})
-        summary: dict[str, Any] = {k: [] for k in ("read_as", "options", "skipped_files", "notes")}
-        writer.close(
-            {
-                "source": name,
-                "band": options.band,
-                "time_system": "MJD",
-                "cuts": options.cuts,
-                "simulated": name == "demo",
-                "summary": summary | {"unread_rows": {}, "left_out": {}},
-            }
+    `source` is the name of a catalogue entry; the path of a curve store, a file, a folder or an
+    archive; a pandas DataFrame; or an astropy Table. The reading options are those of the command
+    line, with underscores, as in `band="g"`. `progress(stage, done, total)` is called as work
+    goes on. If anything fails, nothing is left at `out`.
+    """
+    options = _overlay(options or IngestOptions(), reading_options)
+    catalog, out = load_catalog(options.catalog), Path(out)
+    progress = progress or (lambda stage, done, total: None)
+    is_entry = isinstance(source, str) and source in catalog.sources
+    if isinstance(source, str | PathLike) and not is_entry and not _exists(source):
+        raise InputError(
+            f"{fspath(source)!r} is neither a file, a folder nor a catalogue entry "
+            f"({', '.join(catalog.sources)}).{did_you_mean(fspath(source), catalog.sources)}"
         )
+    with scratch_beside(out) as scratch:
+        if isinstance(source, str | PathLike) and not is_entry and _is_zarr(source):
+            copy_store(CurveStore.open(source), scratch / "store", options, progress)
+        else:
+            entry = catalog.sources[source] if is_entry else None
+            _read(source, entry, catalog, options, scratch, progress).write(
+                scratch / "store", progress
+            )
         (scratch / "store").rename(out)
     return CurveStore.open(out)
 
@@ -85,3 +61,68 @@ def ingest(
 def summary_text(store: CurveStore) -> str:
     """What was read as what, and what was dropped and why, as plain text."""
     return describe(store.attrs)
+
+
+def _read(
+    source: Any,
+    entry: Entry | None,
+    catalog: Catalog,
+    options: IngestOptions,
+    scratch: Path,
+    progress: Progress,
+) -> Assembly:
+    name = fspath(source) if isinstance(source, str | PathLike) else IN_MEMORY
+    objects: Any = options.objects
+    wanted = wanted_ids(options)
+    if entry:
+        options = _overlay(entry.options, options.model_dump(exclude_unset=True))
+        source, own_objects = _entry_sources(name, entry, options, progress)
+        objects = objects or own_objects
+    if options.format and options.format not in catalog.formats:
+        raise InputError(
+            f"There is no format {options.format!r}; the formats are {', '.join(catalog.formats)}."
+            f"{did_you_mean(options.format, catalog.formats)}"
+        )
+    if isinstance(objects, Path) and not objects.is_file():
+        raise InputError(f"The object table {objects} does not exist, or is not a file.")
+
+    spool = Spool(scratch, wanted)
+    reader = Reader(name, catalog.formats, options, spool, scratch)
+    if isinstance(source, str | PathLike):
+        reader.read_path(Path(source), objects if isinstance(objects, Path) else None, progress)
+    else:
+        reader.read_tables(memory_tables(source))
+    reader.finish()
+    if objects is None or isinstance(objects, Path):
+        table = reader.object_table(objects)
+    else:
+        table = Objects.of(name, list(memory_tables(objects)), ObjectTable(), None)
+    return Assembly(name, entry or Entry(), options, reader, spool, table)
+
+
+def _entry_sources(
+    name: str, entry: Entry, options: IngestOptions, progress: Progress
+) -> tuple[Any, Any]:
+    """An entry's curves, and its table of objects or None."""
+    if entry.curves:
+        files = [entry.curves, *([entry.objects] if entry.objects else [])]
+        curves, *objects = fetch(name, files, options, progress)
+        return curves, next(iter(objects), None)
+    if name != "demo":
+        raise InputError(f"The catalogue entry {name} lacks the key 'curves'.")
+    from qso_dask.pipeline.demo import simulate_demo
+
+    return simulate_demo()
+
+
+def _overlay(options: IngestOptions, changes: dict[str, Any]) -> IngestOptions:
+    merged = options.model_dump(exclude_unset=True) | changes
+    return validate(merged, IngestOptions, "In the reading options")
+
+
+def _exists(path: str | PathLike[str]) -> bool:
+    return bool(fspath(path)) and Path(path).exists()
+
+
+def _is_zarr(path: str | PathLike[str]) -> bool:
+    return (Path(path) / "zarr.json").exists()

@@ -1,0 +1,33 @@
+"""Looking up the rows that cleaning dropped."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from qso_dask.curves.rows import Reason, block_bounds
+from qso_dask.curves.store import CurveStore
+from qso_dask.errors import InputError
+
+COLUMNS = ("id", "time", "mag", "mag_err", "reason")
+
+
+def dropped_rows(
+    store: CurveStore, ids: Sequence[str] = ()
+) -> Iterator[tuple[str, float, float, float, str]]:
+    """The `COLUMNS` of each dropped row of the curves `ids`, or of all curves."""
+    bounds = [] if ids else block_bounds(store.objects["n_dropped"])
+    for name in ids:
+        found = np.flatnonzero(store.ids == name)
+        if not found.size:
+            raise InputError(f"{store.path} has no curve with the id {name!r}")
+        bounds.append((int(found[0]), int(found[0]) + 1))
+    return (row for start, stop in bounds for row in _between(store, start, stop))
+
+
+def _between(
+    store: CurveStore, start: int, stop: int
+) -> Iterator[tuple[str, float, float, float, str]]:
+    block, ids = store.block("dropped", start, stop), store.ids[start:stop].tolist()
+    rows = block.rows[list(COLUMNS[1:])].tolist()
+    for curve, (time, mag, error, reason) in zip(block.curve.tolist(), rows, strict=True):
+        yield ids[curve], time, mag, error, Reason(reason).label
