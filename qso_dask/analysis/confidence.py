@@ -58,7 +58,7 @@ class ConfidenceTable:
         if self.not_converged:
             counts.append(
                 f"Not converged: {counted(self.frame['not_converged'].sum(), 'evidence')} on "
-                f"{counted(self.not_converged, 'curve')}, each entered with its own large error."
+                f"{counted(self.not_converged, 'curve')}; these enter with their own errors."
             )
         else:
             counts.append("Not converged: none.")

@@ -71,13 +71,12 @@ class Display:
             self._log(f"{plain_bar} {line}", note)
 
     def _log(self, line: str, note: str) -> None:
-        if note and note != self._note:
-            self.say(note)
-        self._note, now = note, time.monotonic()
-        shortest, longest = _LOG_SECONDS
-        if now - self._logged >= min(max((now - self._started) / 10, shortest), longest):
+        now, (shortest, longest) = time.monotonic(), _LOG_SECONDS
+        due = now - self._logged >= min(max((now - self._started) / 10, shortest), longest)
+        if due or note not in ("", self._note):
             self._logged = now
-            self.say(line)
+            self.say(f"{line}. {note}" if note else line)
+        self._note = note
 
     def _write(self, text: str) -> None:
         if not self.quiet:

@@ -4,7 +4,7 @@ import shutil
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import zarr
@@ -98,32 +98,33 @@ def create(path: Path, curves: CurveStore, settings: EstimatorSettings) -> None:
 
 def add_models(path: Path, methods: Sequence[Method], n_existing: int) -> None:
     """Append pending models. Readers go by the consolidated metadata, so see none yet."""
-    root = _open_unpublished(path)
-    for method in methods:
-        _create_group(path, root, method)
-    models = [method.model for method in methods]
+    groups, models = _GroupMaker(path), [method.model for method in methods]
+    for method, model in zip(methods, models, strict=True):
+        attributes = {"label": model.label, "package_version": __version__, **method.describe()}
+        groups.make(model.name, attributes, _variables(model))
     columns: dict[str, list[Any]] = {
         "model": [model.name for model in models],
         "model_label": [model.label for model in models],
         "model_class": [model.kind for model in models],
         "n_parameters": [len(model.parameters) for model in models],
     }
-    _append_models(root, columns, n_existing)
+    _append_models(groups.root, columns, n_existing)
 
 
 def copy_models(source: zarr.Group, path: Path) -> None:
     """Give the new store at `path` the models of `source`, all pending."""
-    root = _open_unpublished(path)
-    curve = array(root, "curve")
+    groups = _GroupMaker(path)
     columns = {name: np.asarray(array(source, name)[:]).tolist() for name in _MODEL_VARIABLES}
     for model in columns["model"]:
         old = source[f"models/{model}"]
         assert isinstance(old, zarr.Group)
-        group = _start_group(path, root, model, dict(old.attrs))
-        for name, like in old.arrays():
-            if name not in ("curve", "statistic"):
-                _create_over_curves(group, curve, name, like.dtype, dict(like.attrs), like.ndim)
-    _append_models(root, columns, 0)
+        variables = [
+            _Variable(name, like.dtype, dict(like.attrs), like.ndim)
+            for name, like in old.arrays()
+            if name not in ("curve", "statistic")
+        ]
+        groups.make(model, dict(old.attrs), variables)
+    _append_models(groups.root, columns, 0)
 
 
 def publish(path: Path) -> None:
@@ -139,10 +140,6 @@ def array(group: zarr.Group, name: str) -> zarr.Array:
     return member
 
 
-def _open_unpublished(path: Path) -> zarr.Group:
-    return zarr.open_group(path, mode="r+", use_consolidated=False)
-
-
 def _append_models(root: zarr.Group, columns: Mapping[str, list[Any]], n_existing: int) -> None:
     n_models = n_existing + len(columns["model"])
     for name, values in columns.items():
@@ -154,37 +151,52 @@ def _append_models(root: zarr.Group, columns: Mapping[str, list[Any]], n_existin
         table.resize((table.shape[0], n_models))
 
 
-def _create_group(path: Path, root: zarr.Group, method: Method) -> None:
-    model, curve = method.model, array(root, "curve")
-    attributes = {"label": model.label, "package_version": __version__, **method.describe()}
-    group = _start_group(path, root, model.name, attributes)
-    for parameter in model.parameters:
-        attributes = {"long_name": parameter.description, "units": parameter.units}
-        _create_over_curves(group, curve, parameter.name, "f8", attributes, ndim=2)
-    for name, dtype in group_scalars(model).items():
-        _create_over_curves(group, curve, name, dtype, ATTRIBUTES[name])
-    _create_over_curves(group, curve, "failure", TEXT, {"long_name": "why the task failed"})
+class _Variable(NamedTuple):
+    """An array over `curve`, or over (curve, statistic), in a model's group."""
+
+    name: str
+    dtype: Any
+    attributes: dict[str, Any]
+    ndim: int = 1
 
 
-def _start_group(path: Path, root: zarr.Group, name: str, attributes: dict[str, Any]) -> zarr.Group:
-    group = root.create_group(f"models/{name}", attributes=attributes, overwrite=True)
-    shutil.copytree(path / "curve", path / "models" / name / "curve")
-    meaning = {"long_name": "50th, 16th and 84th posterior percentile, and the best fit"}
-    _write(group, "statistic", "statistic", np.array(STATISTICS), len(STATISTICS), meaning)
-    return group
+def _variables(model: Model) -> list[_Variable]:
+    parameters = [
+        _Variable(p.name, "f8", {"long_name": p.description, "units": p.units}, ndim=2)
+        for p in model.parameters
+    ]
+    scalars = [_Variable(n, dtype, ATTRIBUTES[n]) for n, dtype in group_scalars(model).items()]
+    return [*parameters, *scalars, _Variable("failure", TEXT, {"long_name": "why the task failed"})]
 
 
-def _create_over_curves(
-    group: zarr.Group,
-    curve: zarr.Array,
-    name: str,
-    dtype: Any,
-    attributes: Mapping[str, Any],
-    ndim: int = 1,
-) -> None:
-    statistic = {"statistic": len(STATISTICS)} if ndim == 2 else {}
-    chunks = (*curve.chunks, *statistic.values())
-    _create(group, name, {"curve": curve.shape[0], **statistic}, chunks, dtype, attributes)
+class _GroupMaker:
+    """Groups have most of their empty arrays in common, and a copy is far quicker than Zarr."""
+
+    def __init__(self, path: Path) -> None:
+        self.root = zarr.open_group(path, mode="r+", use_consolidated=False)
+        self._path, self._curve = path, array(self.root, "curve")
+        self._originals = {"curve": path / "curve"}
+
+    def make(self, model: str, attributes: dict[str, Any], variables: list[_Variable]) -> None:
+        group = self.root.create_group(f"models/{model}", attributes=attributes, overwrite=True)
+        folder = self._path / "models" / model
+        self._copied("curve", folder / "curve")
+        if not self._copied("statistic", folder / "statistic"):
+            meaning = {"long_name": "50th, 16th and 84th posterior percentile, and the best fit"}
+            _write(group, "statistic", "statistic", np.array(STATISTICS), len(STATISTICS), meaning)
+        for variable in variables:
+            if not self._copied(repr(variable), folder / variable.name):
+                statistic = {"statistic": len(STATISTICS)} if variable.ndim == 2 else {}
+                shape = {"curve": self._curve.shape[0], **statistic}
+                chunks = (*self._curve.chunks, *statistic.values())
+                _create(group, variable.name, shape, chunks, variable.dtype, variable.attributes)
+
+    def _copied(self, key: str, target: Path) -> bool:
+        """False the first time: then `target` is to be made, and serves as the original."""
+        original = self._originals.setdefault(key, target)
+        if original != target:
+            shutil.copytree(original, target)
+        return original != target
 
 
 def _write(

@@ -96,11 +96,20 @@ class ResultStore:
         for chunk, files in by_chunk.items():
             entries = [entry for path in files if (entry := reader(path))]
             rows = slice(chunk * self.chunk, (chunk + 1) * self.chunk)
-            had_failures = (self.read("status", model, rows) == Status.FAILED).any()
+            before = self.read("status", model, rows)
+            failures = (before == Status.FAILED).any() or any(entry.causes for entry in entries)
             for variable in self.variables(model):
-                if variable != "failure" or had_failures or any(e.causes for e in entries):
-                    array, column = self._locate(variable, model)
-                    array[rows, *column] = self.read(variable, model, rows, {model: entries})
+                if variable == "failure" and not failures:
+                    continue
+                array, column = self._locate(variable, model)
+                if (before == Status.PENDING).all():
+                    shape = (before.size, *array.shape[1 + len(column) :])
+                    block = np.full(shape, array.fill_value, array.dtype)
+                else:
+                    block = array[rows, *column]
+                for entry in entries:
+                    entry.overlay(variable, block, rows.start)
+                array[rows, *column] = block
             for path in files:
                 path.unlink(missing_ok=True)
 

@@ -1,7 +1,7 @@
 """Timings of whole runs: `python -m tests.benchmarks.survey NAME`, on a quiet machine.
 
 small    the time from the command to the tables, for a small run
-share    the share of the workers' time that goes to evidences; takes the arguments of `run`
+share    the share of workers' time that goes to evidences; takes the arguments of `run`
 scale    time and peak memory of ingest, run and tables on 100,000 and 1,000,000 curves
 driver   the driver's cost, and from it the number of cores that it can keep busy
 tables   the table of a million curves by 23 models
@@ -84,10 +84,9 @@ def share(scratch, *arguments):
     wall, cpu, _ = measure("run", *arguments, "--out", scratch / "run")
     used = history(scratch / "run")
     print(f"{used['tasks']:,} tasks on {used['cluster']}: {wall:.0f} s ({cpu:.0f} s of CPU)")
-    print(
-        f"Evidences took {used['compute_seconds'] / used['core_seconds']:.1%} of the workers' time"
-    )
-    print(f"and {used['compute_seconds'] / (wall * Local().planned_cores):.1%} of the command's")
+    computing = used["compute_seconds"]
+    print(f"Evidences took {computing / used['core_seconds']:.1%} of the workers' time")
+    print(f"and {computing / (wall * Local().planned_cores):.1%} of all cores' during the command")
 
 
 def scale(scratch, *sizes):
@@ -101,7 +100,7 @@ def scale(scratch, *sizes):
         ):
             wall, cpu, peak = measure(*arguments)
             print(
-                f"{n:>9,} curves, {arguments[0]:<6} {wall:6.1f} s, {wall / n * 1e6:6.1f} us a curve "
+                f"{n:>9,} curves, {arguments[0]:<6} {wall:6.1f} s, {wall / n * 1e6:.1f} us each "
                 f"({cpu / n * 1e6:.1f} of CPU), peak {peak:.0f} MB",
                 flush=True,
             )
