@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from qso_dask.errors import InputError
+from qso_dask.survey import journal
 from qso_dask.survey.partitions import Receipt, Tasks
 from qso_dask.survey.store import ResultStore
 
@@ -34,9 +34,9 @@ class Compactor:
     def add(self, receipts: Sequence[Receipt]) -> None:
         """Raises what an earlier write raised."""
         for receipt in receipts:
-            chunk = receipt.model, receipt.summary.rows[0] // self._store.chunk
+            chunk = receipt.model, journal.first_row(receipt.path) // self._store.chunk
             self._files[chunk].append(receipt.path)
-            self._tasks_left[chunk] -= receipt.summary.rows.size
+            self._tasks_left[chunk] -= receipt.n_tasks
             if not self._tasks_left[chunk]:
                 self._write(chunk)
         while self._writes and self._writes[0].done():
@@ -56,11 +56,5 @@ class Compactor:
 
     def _absorb(self, model: str, files: list[Path]) -> float:
         start = time.monotonic()
-        try:
-            self._store.absorb(model, files)
-        except FileNotFoundError as error:
-            raise InputError(
-                f"A worker wrote {error.filename}, but it is not there. The run folder must stay "
-                "in place, on a file system that the workers share with this host"
-            ) from None
+        self._store.absorb(model, files)
         return time.monotonic() - start

@@ -118,8 +118,8 @@ def _follow(
     try:
         for receipts in drive(cluster, partitions):
             for receipt in receipts:
-                tally.add(receipt.model, receipt.summary)
-                usage.tasks += receipt.summary.rows.size
+                tally.add(receipt.model, receipt.entry())
+                usage.tasks += receipt.n_tasks
                 usage.partitions += 1
                 usage.compute_seconds += receipt.compute_seconds
             pace.add(receipts, working=cluster.cores() > 0)
@@ -146,7 +146,7 @@ class _Pace:
         self._marks: deque[tuple[float, int, float]] = deque()
 
     def add(self, receipts: Sequence[Receipt], working: bool) -> None:
-        self._tasks += sum(receipt.summary.rows.size for receipt in receipts)
+        self._tasks += sum(receipt.n_tasks for receipt in receipts)
         self._cost_left -= sum(receipt.expected_seconds for receipt in receipts)
         now = time.monotonic()
         if not working:

@@ -4,12 +4,12 @@ Workers never write to the Zarr store: two writers in one chunk lose values sile
 """
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,7 +39,11 @@ class Entry:
         """Put this entry's values into `block`, whose first row is the store's row `start`."""
         low, high = np.searchsorted(self.rows, [start, start + len(block)])
         if low < high:
-            block[self.rows[low:high] - start] = self.column(variable)[low:high]
+            rows = self.rows[low:high] - start
+            unbroken = rows[-1] - rows[0] + 1 == rows.size
+            block[slice(rows[0], rows[-1] + 1) if unbroken else rows] = self.column(variable)[
+                low:high
+            ]
 
 
 def fingerprint(*facts: object) -> str:
@@ -51,31 +55,38 @@ def fingerprint(*facts: object) -> str:
 
 
 def write(folder: Path, fingerprint: str, entry: Entry) -> Path:
-    path = folder / f"{fingerprint}-{entry.rows[0]}-{entry.rows[-1]}.npz"
-    arrays: dict[str, Any] = {"_rows": entry.rows, "_causes": np.array(entry.causes, str)}
-    arrays.update(entry.values)
+    """The file is two arrays in numpy's format: a record for each task, then the causes."""
+    columns = {"_row": entry.rows, **entry.values}
+    records = np.empty(entry.rows.size, [(n, c.dtype, c.shape[1:]) for n, c in columns.items()])
+    for name, column in columns.items():
+        records[name] = column
+    path = folder / f"{fingerprint}-{entry.rows[0]}-{entry.rows[-1]}.tasks"
     with atomic_file(path) as file:
-        np.savez(file, **arrays)
+        np.save(file, records)
+        np.save(file, np.array(entry.causes, str))
+        file.flush()
+        os.fsync(file)
     return path
 
 
 def read(path: Path) -> Entry:
-    with path.open("rb") as file, np.load(file) as archive:
-        values = dict(archive)
-    return Entry(values.pop("_rows"), values, values.pop("_causes").tolist())
+    with path.open("rb") as file:
+        records, causes = np.load(file), np.load(file)
+    values = {name: records[name] for name in records.dtype.names}
+    return Entry(np.ascontiguousarray(values.pop("_row")), values, causes.tolist())
 
 
 def read_if_whole(path: Path) -> Entry | None:
-    """None for a file that the driver has just absorbed, or that a crashed node left torn."""
+    """None for a file that the driver has just absorbed, or that a copy of the run cut short."""
     try:
         return read(path)
-    except (FileNotFoundError, BadZipFile, EOFError, ValueError):
+    except (FileNotFoundError, EOFError, ValueError):
         return None
 
 
 def paths_by_fingerprint(folder: Path) -> dict[str, list[Path]]:
     found: dict[str, list[Path]] = {}
-    for path in sorted(folder.glob("*-*-*.npz")):
+    for path in sorted(folder.glob("*-*-*.tasks")):
         found.setdefault(path.name.split("-")[0], []).append(path)
     return found
 

@@ -47,10 +47,18 @@ class Receipt:
 
     model: str
     path: Path
-    summary: journal.Entry
-    """With `status` and `log10_evidence` alone."""
+    n_tasks: int
     expected_seconds: float
     compute_seconds: float
+
+    def entry(self) -> journal.Entry:
+        try:
+            return journal.read(self.path)
+        except FileNotFoundError:
+            raise InputError(
+                f"A worker wrote {self.path}, but it is not there. The run folder must stay in "
+                "place, on a file system that the workers share with this host"
+            ) from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,8 +138,7 @@ class Tasks:
         causes = [" ".join(cause.split())[:_LONGEST_CAUSE] for cause in causes]
         entry = journal.Entry(rows, values, causes)
         path = journal.write(self.column.folder.journal, self.column.fingerprint, entry)
-        summary = replace(entry, values={n: values[n] for n in ("status", "log10_evidence")})
-        return Receipt(model.name, path, summary, self.seconds, seconds)
+        return Receipt(model.name, path, len(self), self.seconds, seconds)
 
 
 def efforts(retry: bool) -> dict[Status, int]:

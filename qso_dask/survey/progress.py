@@ -127,11 +127,11 @@ class Tally:
                 self.add(model, Entry(block.start + np.flatnonzero(counted), values, causes))
 
     def add(self, model: str, entry: Entry) -> None:
-        index, status = self.store.models.index(model), entry.values["status"]
+        index, status = self.store.models.index(model), entry.values["status"].copy()
         self._counts[index] += np.bincount(status, minlength=len(Status))
         self._counts[index, Status.PENDING] -= status.size
         evidence = entry.values["log10_evidence"]
-        known = np.isin(status, (Status.OK, Status.NOT_CONVERGED)) & ~np.isnan(evidence)
+        known = ((status == Status.OK) | (status == Status.NOT_CONVERGED)) & ~np.isnan(evidence)
         self._compete(index, entry.rows[known], evidence[known])
         for row, cause in zip(entry.rows[status == Status.FAILED], entry.causes, strict=True):
             if (model, cause) not in self._failures and len(self._failures) < _MOST_FAILURES:

@@ -37,7 +37,11 @@ def open_results(run: str | os.PathLike[str], model: str | None = None) -> xr.Da
             stored = results.variables[name]
             data = indexing.LazilyIndexedArray(_WithJournal(store, journalled, name, model, stored))
             results[name] = xr.Variable(stored.dims, data, stored.attrs)
-    return results.load() if results.nbytes <= LOAD_BYTES else results
+    if results.nbytes <= LOAD_BYTES:
+        # A live driver writes the status last, so it is read first.
+        for name in sorted(map(str, results.variables), key=lambda name: name != "status"):
+            results.variables[name].load()
+    return results
 
 
 class _WithJournal(BackendArray):

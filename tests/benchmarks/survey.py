@@ -25,6 +25,7 @@ import qso_dask as qd
 from qso_dask.evidence.result import STATISTICS, Status
 from qso_dask.models.registry import select_models
 from qso_dask.survey import journal, partitions, schema
+from qso_dask.survey.clusters.base import HEARTBEATS_PER_SECOND
 from qso_dask.survey.clusters.local import Local
 from qso_dask.survey.folder import RunFolder
 
@@ -117,24 +118,22 @@ class InstantTasks(partitions.Tasks):
         values |= {p.name: random.random((rows.size, len(STATISTICS))) for p in model.parameters}
         values["flags"] = np.zeros(rows.size, "u1")
         values["log10_evidence_error"] = random.uniform(1e-4, 0.02, rows.size)
-        summary = {
-            "status": np.full(rows.size, Status.OK, "i1"),
-            "log10_evidence": random.normal(100, 3, rows.size),
-        }
-        entry = journal.Entry(rows, values | summary, [])
+        values["log10_evidence"] = random.normal(100, 3, rows.size)
+        values["status"] = np.full(rows.size, Status.OK, "i1")
+        entry = journal.Entry(rows, values, [])
         path = journal.write(self.column.folder.journal, self.column.fingerprint, entry)
-        return partitions.Receipt(model.name, path, journal.Entry(rows, summary, []), 1.0, 0.0)
+        return partitions.Receipt(model.name, path, rows.size, 1.0, 0.0)
 
 
 def instant_run(source, out, seconds_a_partition):
     def even_cost(method, n_epochs, baseline):
         return np.full(n_epochs.shape, CURVE_SECONDS / 23)
 
-    with patch.multiple(
-        partitions,
-        Tasks=InstantTasks,
-        expected_seconds=even_cost,
-        partition_seconds=lambda *_: seconds_a_partition,
+    changes = {"expected_seconds": even_cost, "partition_seconds": lambda *_: seconds_a_partition}
+    # As in a very large run, the scheduler holds only some of the partitions at a time.
+    with (
+        patch.multiple(partitions, Tasks=InstantTasks, **changes),
+        patch("qso_dask.survey.driver.WINDOW", 500),
     ):
         qd.run(source, out, workers=1, progress=False)
     return history(out)
@@ -158,6 +157,7 @@ def heartbeat_seconds(scratch, workers=50):
 
 
 def driver(scratch):
+    idle = HEARTBEATS_PER_SECOND * heartbeat_seconds(scratch)
     n = 4 * schema.CHUNK
     source = write_random_walks(scratch / "curves.parquet", n, n_epochs=10)
     used = instant_run(source, scratch / "run", seconds_a_partition=30)
@@ -166,9 +166,7 @@ def driver(scratch):
         f"{used['tasks']:,} tasks in {used['partitions']:,} partitions, standing for {work:,.0f} s "
         f"of work, took the driver {cpu:.1f} s of CPU ({used['seconds']:.1f} s in all)"
     )
-    # dask spaces the heartbeats of a large cluster to 200 a second in all.
-    idle = 200 * heartbeat_seconds(scratch)
-    print(f"Heartbeats take at most {idle:.0%} of a core")
+    print(f"Heartbeats take {idle:.0%} of a core")
     print(f"One core of driver keeps {(1 - idle) * work / cpu:,.0f} cores busy")
     chunks = sum(1 for _ in (scratch / "run" / "results.zarr").rglob("c.1*"))
     fixed = count_files(scratch / "run" / "results.zarr") - 4 * chunks

@@ -1,6 +1,5 @@
 """Real runs on this machine, disturbed."""
 
-import os
 import random
 import signal
 import subprocess
@@ -129,7 +128,7 @@ print(results["status"].values.tolist())
 
 def test_workers_that_cannot_start_end_the_run(source, tmp_path, monkeypatch):
     (tmp_path / "numba.py").write_text("raise ImportError('numba is broken')")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(qd.InputError, match=r"(?s)workers do not start.*numba is broken"):
         qd.run(source, tmp_path / "run", models="ou", progress=False)
 

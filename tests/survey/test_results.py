@@ -102,7 +102,7 @@ def test_readers_see_the_journal(undisturbed, source, client, tmp_path, monkeypa
 
     torn, *_ = sorted((out / "journal").iterdir())
     torn.write_bytes(torn.read_bytes()[:300])
-    shutil.copy(torn, out / "journal" / "0123456789abcdef-0-31.npz")
+    shutil.copy(torn, out / "journal" / "0123456789abcdef-0-31.tasks")
     assert read_progress(out).total("pending") == 32
     qd.run(source, out, models=MODELS, client=client)
     assert_same_bits(out, undisturbed)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 LOOPBACK = "127.0.0.1"
 STARTING = "Starting workers (the first run after installation compiles for a minute or so)"
+HEARTBEATS_PER_SECOND = 40
 _LOG_LINES = 15
 
 
@@ -109,6 +110,7 @@ class OwnCluster(Cluster):
             self.client = self._cleanup.enter_context(Client(self._dask, set_as_default=False))
         self.roll = Roll()
         self._dask.scheduler.add_plugin(self.roll)
+        _space_heartbeats(self._dask.scheduler)
 
     def cores(self) -> int:
         return len(self.roll.workers)
@@ -132,6 +134,20 @@ def log_tail(log: Path) -> str:
     if not lines:
         return f"Its log, {log}, is empty."
     return "\n".join([f"The end of {log}:", *(f"  {line}" for line in lines)])
+
+
+def _space_heartbeats(scheduler: Any) -> None:
+    """dask allows 200 a second, which on a large cluster take a third of the driver's core."""
+    handle = scheduler.handlers["heartbeat_worker"]
+
+    def heartbeat(**message: Any) -> dict[str, Any]:
+        reply: dict[str, Any] = handle(**message)
+        if "heartbeat-interval" in reply:
+            spaced = min(len(scheduler.workers) / HEARTBEATS_PER_SECOND, 60)
+            reply["heartbeat-interval"] = max(reply["heartbeat-interval"], spaced)
+        return reply
+
+    scheduler.handlers["heartbeat_worker"] = heartbeat
 
 
 def _full_name(host: str) -> str:

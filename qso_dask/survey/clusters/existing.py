@@ -1,8 +1,10 @@
 """A scheduler that the user runs."""
 
+import logging
 import time
 
 from distributed import Client
+from distributed.utils import silence_logging_cmgr
 
 from qso_dask.errors import InputError
 from qso_dask.survey.clusters.base import Cluster
@@ -32,6 +34,7 @@ class Existing(Cluster):
                 raise InputError(f"The dask client is {self._scheduler.status}; make a new one")
             self.client = self._scheduler
         else:
+            self._cleanup.enter_context(silence_logging_cmgr(logging.CRITICAL))
             try:
                 client = Client(self._scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
             except (OSError, ValueError, TypeError, RuntimeError) as error:

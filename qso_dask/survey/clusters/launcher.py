@@ -36,12 +36,16 @@ _DISMISSED, _UNCONNECTED = 75, 76
 _CRASHES_BEFORE_CONNECTING = 3
 
 
+def import_path() -> list[str]:
+    """Where the driver found this package, and any modules with the user's own models."""
+    return [str(Path(entry).absolute()) for entry in sys.path]
+
+
 def loading_orders(models: Sequence[Any]) -> bytes:
     import cloudpickle
 
     pickled = b64encode(cloudpickle.dumps(tuple(models))).decode()
-    path = [str(Path(entry).absolute()) for entry in sys.path]
-    return _line(version=__version__ if models else None, path=path, models=pickled)
+    return _line(version=__version__ if models else None, path=import_path(), models=pickled)
 
 
 def connection_orders(address: str, security: Any, workers: int) -> bytes:

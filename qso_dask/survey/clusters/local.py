@@ -77,6 +77,7 @@ class Local(OwnCluster):
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", launcher.MODULE, "--name", self._name],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(launcher.import_path())},
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
