@@ -55,25 +55,23 @@ def fingerprint(*facts: object) -> str:
 
 
 def write(folder: Path, fingerprint: str, entry: Entry) -> Path:
-    """The file is two arrays in numpy's format: a record for each task, then the causes."""
-    columns = {"_row": entry.rows, **entry.values}
-    records = np.empty(entry.rows.size, [(n, c.dtype, c.shape[1:]) for n, c in columns.items()])
+    """The file is one record in numpy's format, with a whole array in each field."""
+    columns = {"_rows": entry.rows, "_causes": np.array(entry.causes, str), **entry.values}
+    record = np.empty(1, [(name, column.dtype, column.shape) for name, column in columns.items()])
     for name, column in columns.items():
-        records[name] = column
-    path = folder / f"{fingerprint}-{entry.rows[0]}-{entry.rows[-1]}.tasks"
+        record[name][0] = column
+    path = folder / f"{fingerprint}-{entry.rows[0]}-{entry.rows[-1]}.npy"
     with atomic_file(path) as file:
-        np.save(file, records)
-        np.save(file, np.array(entry.causes, str))
+        np.save(file, record)
         file.flush()
         os.fsync(file)
     return path
 
 
 def read(path: Path) -> Entry:
-    with path.open("rb") as file:
-        records, causes = np.load(file), np.load(file)
-    values = {name: records[name] for name in records.dtype.names}
-    return Entry(np.ascontiguousarray(values.pop("_row")), values, causes.tolist())
+    record = np.load(path)
+    values = {name: record[name][0] for name in record.dtype.names}
+    return Entry(values.pop("_rows"), values, values.pop("_causes").tolist())
 
 
 def read_if_whole(path: Path) -> Entry | None:
@@ -86,7 +84,7 @@ def read_if_whole(path: Path) -> Entry | None:
 
 def paths_by_fingerprint(folder: Path) -> dict[str, list[Path]]:
     found: dict[str, list[Path]] = {}
-    for path in sorted(folder.glob("*-*-*.tasks")):
+    for path in sorted(folder.glob("*-*-*.npy")):
         found.setdefault(path.name.split("-")[0], []).append(path)
     return found
 

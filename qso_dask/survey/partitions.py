@@ -153,8 +153,8 @@ def partition_seconds(total_seconds: float, cores: int, longest: float) -> float
     Short partitions lose little at a kill and balance a small run. A large run needs long ones,
     to spare the scheduler.
 
-    >>> [partition_seconds(*run, longest=30) for run in [(4, 2), (740, 2), (8e5, 2000)]]
-    [0.5, 2.0, 30]
+    >>> [partition_seconds(*run, longest=60) for run in [(4, 2), (740, 2), (8e5, 2000)]]
+    [0.5, 2.0, 50.0]
     """
     large = max(2.0, total_seconds / 4_000, cores / 100)
     return min(max(0.5, total_seconds / (8 * cores)), large, longest)

@@ -127,7 +127,7 @@ class Tally:
                 self.add(model, Entry(block.start + np.flatnonzero(counted), values, causes))
 
     def add(self, model: str, entry: Entry) -> None:
-        index, status = self.store.models.index(model), entry.values["status"].copy()
+        index, status = self.store.models.index(model), entry.values["status"]
         self._counts[index] += np.bincount(status, minlength=len(Status))
         self._counts[index, Status.PENDING] -= status.size
         evidence = entry.values["log10_evidence"]

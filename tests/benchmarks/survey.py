@@ -160,7 +160,8 @@ def driver(scratch):
     idle = HEARTBEATS_PER_SECOND * heartbeat_seconds(scratch)
     n = 4 * schema.CHUNK
     source = write_random_walks(scratch / "curves.parquet", n, n_epochs=10)
-    used = instant_run(source, scratch / "run", seconds_a_partition=30)
+    size = partitions.partition_seconds(10_000_000 * CURVE_SECONDS, 2000, Local.longest_partition)
+    used = instant_run(source, scratch / "run", seconds_a_partition=size)
     cpu, work = used["driver_cpu_seconds"], n * CURVE_SECONDS
     print(
         f"{used['tasks']:,} tasks in {used['partitions']:,} partitions, standing for {work:,.0f} s "

@@ -101,8 +101,8 @@ def test_readers_see_the_journal(undisturbed, source, client, tmp_path, monkeypa
     assert read_progress(out).models == read_progress(undisturbed).models
 
     torn, *_ = sorted((out / "journal").iterdir())
-    torn.write_bytes(torn.read_bytes()[:300])
-    shutil.copy(torn, out / "journal" / "0123456789abcdef-0-31.tasks")
+    torn.write_bytes(torn.read_bytes()[:-300])
+    shutil.copy(torn, out / "journal" / "0123456789abcdef-0-31.npy")
     assert read_progress(out).total("pending") == 32
     qd.run(source, out, models=MODELS, client=client)
     assert_same_bits(out, undisturbed)

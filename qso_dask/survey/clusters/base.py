@@ -30,7 +30,7 @@ class Cluster:
     Making one starts nothing and imports little.
     """
 
-    longest_partition = 30.0
+    longest_partition = 60.0
     """In seconds."""
     client: "Client"
     note = ""
