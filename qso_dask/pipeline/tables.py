@@ -32,8 +32,8 @@ def tabulate(run: str | os.PathLike[str], models: str | None) -> tuple[Confidenc
 def save_table(folder: RunFolder, table: ConfidenceTable) -> None:
     """Save the table of all the run's models as CSV, and as text with its caption."""
     folder.tables.mkdir(exist_ok=True)
-    for name, text in (("confidence.csv", table.to_csv()), ("confidence.txt", table.to_text())):
-        with atomic_file(folder.tables / name) as file:
+    for path, text in zip(folder.confidence, (table.to_csv(), table.to_text()), strict=True):
+        with atomic_file(path) as file:
             file.write(text.encode())
 
 

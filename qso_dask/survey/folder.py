@@ -72,6 +72,11 @@ class RunFolder:
         return self.path / "tables"
 
     @property
+    def confidence(self) -> tuple[Path, Path]:
+        """The confidence table as CSV, and as text."""
+        return self.tables / "confidence.csv", self.tables / "confidence.txt"
+
+    @property
     def logs(self) -> Path:
         return self.path / "logs"
 
@@ -160,7 +165,7 @@ class RunFolder:
                     self._finish_commit()
                     self.discard_staging()
                     for keys in self.path.glob(f"{KEYS_PREFIX}*"):
-                        shutil.rmtree(keys)
+                        shutil.rmtree(keys, ignore_errors=True)
                     self.staging.path.mkdir()
                     yield activity
             finally:

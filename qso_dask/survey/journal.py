@@ -91,3 +91,8 @@ def paths_by_fingerprint(folder: Path) -> dict[str, list[Path]]:
 
 def first_row(path: Path) -> int:
     return int(path.stem.split("-")[1])
+
+
+def clear(folder: Path) -> None:
+    for path in (*folder.glob("*.npy"), *folder.glob(".*.partial")):
+        path.unlink(missing_ok=True)

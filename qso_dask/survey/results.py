@@ -40,7 +40,8 @@ def open_results(run: str | os.PathLike[str], model: str | None = None) -> xr.Da
     if results.nbytes <= LOAD_BYTES:
         # A live driver writes the status last, so it is read first.
         for name in sorted(map(str, results.variables), key=lambda name: name != "status"):
-            results.variables[name].load()
+            with store.reading():
+                results.variables[name].load()
     return results
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -44,9 +45,18 @@ class ResultStore:
         curve = schema.array(self.root, "curve")
         self.n_curves, self.chunk = curve.shape[0], curve.chunks[0]
 
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Names the store in the error that a truncated chunk gives."""
+        try:
+            yield
+        except RuntimeError as error:
+            raise InputError(f"{self.folder.results} is damaged ({error}); copy it again") from None
+
     def whole(self, name: str) -> NDArray[Any]:
         """A variable over `curve` or over `model`."""
-        return np.asarray(schema.array(self.root, name)[:])
+        with self.reading():
+            return np.asarray(schema.array(self.root, name)[:])
 
     def curve_id(self, row: int) -> str:
         return str(np.asarray(schema.array(self.root, "curve")[row : row + 1])[0])
@@ -82,7 +92,8 @@ class ResultStore:
         self, variable: str, model: str, rows: slice, journalled: Journalled | None = None
     ) -> NDArray[Any]:
         array, column = self._locate(variable, model)
-        block = np.asarray(array[rows, *column])
+        with self.reading():
+            block = np.asarray(array[rows, *column])
         for entry in (journalled or {}).get(model, ()):
             entry.overlay(variable, block, rows.start or 0)
         return block
@@ -117,8 +128,7 @@ class ResultStore:
         """Move in all that workers have left, and drop what is torn or of another run."""
         for model, paths in self._journal_paths().items():
             self.absorb(model, paths, skip_torn=True)
-        for path in self.folder.journal.glob("*"):
-            path.unlink(missing_ok=True)
+        journal.clear(self.folder.journal)
 
     def copy_from(self, source: "ResultStore", source_rows: NDArray[np.intp]) -> None:
         """Take each curve's results from its row in `source`, where that is not -1."""

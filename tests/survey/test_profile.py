@@ -29,8 +29,8 @@ def test_the_shipped_profile_is_valid_with_every_line_in_use(tmp_path):
 
 
 def test_other_spellings(tmp_path):
-    lines = {"partition": "short", "account": "1234", "job-extra-directives": '"#SBATCH -C avx"'}
-    expected = {"#SBATCH -p short", "#SBATCH -A 1234", "#SBATCH -C avx"}
+    lines = {"partition": "short", "account": "'0123'", "job-extra-directives": '"#SBATCH -C avx"'}
+    expected = {"#SBATCH -p short", "#SBATCH -A 0123", "#SBATCH -C avx"}
     assert expected <= set(script(tmp_path, **lines).splitlines())
 
 
@@ -57,6 +57,7 @@ def test_paths_reach_the_job_as_text(tmp_path):
         ({"jobs": "0"}, "jobs: .* greater than or equal to 1"),
         ({"jobs": "yes"}, "jobs: .* valid integer"),
         ({"processes": "5"}, "processes is 5, but cores only 4"),
+        ({"account": "0123"}, "account: put it in quotes"),
         ({"acount": "x"}, "unknown key 'slurm.acount'"),
         ({"queue": "a", "partition": "b"}, "queue is given twice"),
         ({"queue": '"a\\nrm x"'}, "must be one word"),

@@ -71,6 +71,10 @@ def test_a_copied_run_opens_by_either_path(undisturbed, tmp_path):
         qd.open_results(copy, "weiner")
     with pytest.raises(qd.InputError, match="no such folder"):
         qd.open_results(tmp_path / "absent")
+    (copy / "results.zarr" / "status" / "c.0.1").write_bytes(b"")
+    for reader in (qd.open_results, read_progress):
+        with pytest.raises(qd.InputError, match="is damaged"):
+            reader(copy)
 
 
 def test_other_curves_and_models_change_no_bit(undisturbed, source, client, tmp_path):

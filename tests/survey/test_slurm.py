@@ -190,7 +190,7 @@ def test_a_failing_squeue_does_not_read_as_dead_jobs(source, monkeypatch):
 def test_check_passes_a_good_profile(capsys, tmp_path):
     status, output, error = invoke(capsys, "cluster", "check", profile(), "--out", "runs/new")
     assert status == 0, error
-    assert [line for line in output.splitlines() if line.startswith("ok")][1:] == [
+    assert [line for line in output.splitlines() if line.startswith("ok")][2:] == [
         f"ok: it runs the same versions (qso-dask {sys.modules['qso_dask'].__version__})",
         f"ok: it can read and write {tmp_path}",
     ]
@@ -201,6 +201,8 @@ def test_check_passes_a_good_profile(capsys, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
+        ({"cores": 64, "memory": "64GiB"}, "SLURM would refuse the profile's jobs"),
+        ({"walltime": "02:00:00"}, "PartitionTimeLimit"),
         ({"python": "/no/python"}, "/no/python: No such file"),
         ({"job_script_prologue": ['export PYTHONPATH="$PWD"']}, "qso-dask is 0.0.1 there"),
         (

@@ -3,7 +3,6 @@
 import os
 import resource
 import socket
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from getpass import getuser
@@ -104,8 +103,7 @@ class OwnCluster(Cluster):
             "distributed.scheduler.no-workers-timeout": None,
             "distributed.worker.profile.enabled": False,
         }
-        with dask.config.set(settings), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", r"Port \d+ is already in use")
+        with dask.config.set(settings):
             self._dask = self._cleanup.enter_context(kind(silence_logs="critical", **options))
             self.client = self._cleanup.enter_context(Client(self._dask, set_as_default=False))
         self.roll = Roll()
@@ -126,6 +124,15 @@ class OwnCluster(Cluster):
         else:
             route = f"{user}@{_full_name(host) if 'SSH_CONNECTION' in os.environ else host}"
         return f"ssh -N -L {port}:{LOOPBACK}:{port} {route}"
+
+
+def dashboard_address() -> str:
+    """On dask's usual port if that is free, and else on any."""
+    try:
+        socket.create_server((LOOPBACK, 8787)).close()
+    except OSError:
+        return f"{LOOPBACK}:0"
+    return f"{LOOPBACK}:8787"
 
 
 def log_tail(log: Path) -> str:

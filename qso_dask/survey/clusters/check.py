@@ -12,12 +12,12 @@ from uuid import uuid4
 
 import qso_dask
 from qso_dask.errors import InputError
-from qso_dask.survey.clusters.profile import Profile, walltime_seconds
+from qso_dask.survey.clusters.profile import Profile
 from qso_dask.survey.clusters.slurm import Slurm
+from qso_dask.survey.clusters.slurm_job import refusal_of
 from qso_dask.survey.folder import RunFolder
 
 _PACKAGES = ("dask", "distributed", "numba", "numpy", "scipy", "zarr")
-_WALLTIME = "00:10:00"
 _ANSWER_SECONDS = 60
 
 
@@ -28,14 +28,17 @@ def check_profile(profile: Profile, run: Path, say: Callable[[str], None]) -> No
     """
     run = RunFolder.at(run).path
     parent = next(folder for folder in (run, *run.parents) if folder.is_dir())
-    walltime = min(profile.walltime, _WALLTIME, key=walltime_seconds)
-    small = profile.model_copy(update={"jobs": 1, "processes": 1, "walltime": walltime})
-    cluster = Slurm(small, patient=False)
+    # The trial keeps the walltime, since only a queued job shows that one is too long.
+    cluster = Slurm(profile.smallest(), patient=False)
     try:
         trial = TemporaryDirectory(prefix=".check-", dir=parent, ignore_cleanup_errors=True)
     except OSError as error:
         raise InputError(f"Cannot write to {parent}: {error.strerror}") from None
     with trial as path, cluster.reserve(RunFolder(Path(path)), models=()):
+        if refusal := refusal_of(Slurm(profile).job_script(cluster.folder)):
+            raise InputError(f"SLURM would refuse the profile's jobs. {refusal}")
+        say("ok: SLURM accepts jobs of the profile's size")
+
         cluster.connect()
         _wait_for_worker(cluster, say)
         host = _ask(cluster, socket.gethostname)

@@ -10,7 +10,13 @@ from uuid import uuid4
 
 from qso_dask.errors import InputError
 from qso_dask.survey.clusters import launcher
-from qso_dask.survey.clusters.base import LOOPBACK, STARTING, OwnCluster, log_tail
+from qso_dask.survey.clusters.base import (
+    LOOPBACK,
+    STARTING,
+    OwnCluster,
+    dashboard_address,
+    log_tail,
+)
 
 _STARTS = 3
 
@@ -53,7 +59,7 @@ class Local(OwnCluster):
             host=LOOPBACK,
             protocol="tls://",
             security=Security.temporary(),
-            dashboard_address=f"{LOOPBACK}:8787",
+            dashboard_address=dashboard_address(),
         )
         self._cleanup.callback(self._end_launcher)
 

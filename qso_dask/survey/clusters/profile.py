@@ -34,7 +34,9 @@ def walltime_seconds(walltime: str) -> int:
 def _word(value: Any) -> Any:
     if isinstance(value, str) and not re.fullmatch(r"[^\s\"'#\\]+", value):
         raise ValueError(f"{value!r} must be one word, without quotes")
-    return str(value) if type(value) is int else value
+    if type(value) is int:
+        raise ValueError("put it in quotes, or YAML reads it as a number")
+    return value
 
 
 def _lines(value: Any) -> Any:
@@ -114,6 +116,11 @@ class Profile(_Options):
 
     def with_workers(self, workers: int) -> Self:
         return self.model_copy(update={"jobs": math.ceil(workers / self.workers)})
+
+    def smallest(self) -> Self:
+        """One job of one core, with that core's share of the memory."""
+        memory = f"{parse_bytes(self.memory) // self.workers // 2**20}MiB"
+        return self.model_copy(update={"jobs": 1, "cores": 1, "processes": 1, "memory": memory})
 
     @field_validator("walltime", mode="before")
     @classmethod

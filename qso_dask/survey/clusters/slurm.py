@@ -14,7 +14,7 @@ from distributed import Security
 
 from qso_dask.errors import InputError
 from qso_dask.survey.clusters import launcher, slurm_job
-from qso_dask.survey.clusters.base import LOOPBACK, OwnCluster, log_tail
+from qso_dask.survey.clusters.base import OwnCluster, dashboard_address, log_tail
 from qso_dask.survey.clusters.profile import Profile, walltime_seconds
 from qso_dask.survey.clusters.slurm_job import Job, State
 from qso_dask.survey.folder import KEYS_PREFIX, RunFolder
@@ -93,7 +93,7 @@ class Slurm(OwnCluster):
             self._start_scheduler(
                 slurm_job.make_cluster,
                 security=security,
-                scheduler_options={**self._listen, "dashboard_address": f"{LOOPBACK}:8787"},
+                scheduler_options={**self._listen, "dashboard_address": dashboard_address()},
                 **slurm_job.job_options(self.profile, self.folder, keys / _ORDERS),
             )
         except RuntimeError as error:
@@ -159,11 +159,9 @@ class Slurm(OwnCluster):
         before, self._states, dead = self._states, {}, []
         for name, job_id in jobs.items():
             state = states.get(job_id, State("GONE", ""))
-            if job_id in self._connected or state.name != "RUNNING":
+            if job_id in self._connected or state.name not in ("RUNNING", "COMPLETING"):
                 self._last_sign[job_id] = now
-            if job_id in self._connected:
-                self._states[job_id] = state
-            elif ending := self._ending(job_id, state, now):
+            if job_id not in self._connected and (ending := self._ending(job_id, state, now)):
                 dead.append(name)
                 self._count_failure(job_id, ending, now)
             else:
@@ -174,7 +172,9 @@ class Slurm(OwnCluster):
 
     def _ending(self, job_id: str, state: State, now: float) -> str | None:
         """What became of a job without workers, if it is of no more use."""
-        if _ENDED.fullmatch(state.name):
+        # A job can stay COMPLETING for hours. Only an unconnected one's final state matters.
+        completing = state.name == "COMPLETING" and job_id in self.roll.ever_connected
+        if completing or _ENDED.fullmatch(state.name):
             return state.name
         if "launch failed" in state.reason.replace("_", " "):
             return "LAUNCH_FAILED"

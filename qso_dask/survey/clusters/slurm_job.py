@@ -84,6 +84,12 @@ def job_options(profile: Profile, folder: RunFolder, orders: Path) -> dict[str, 
     }
 
 
+def refusal_of(script: str) -> str | None:
+    """What sbatch has against a job script, which is not submitted."""
+    trial = subprocess.run(["sbatch", "--test-only"], input=script, capture_output=True, text=True)
+    return " ".join(trial.stderr.split()) if trial.returncode else None
+
+
 class State(NamedTuple):
     name: str
     reason: str
