@@ -93,12 +93,11 @@ def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def wrapper(**arguments: Any) -> None:
-        from qso_dask.curves.options import IngestOptions
-        from qso_dask.yaml_file import validate
+        from qso_dask.curves.options import from_command_line
 
         values = {parameter.name: arguments.pop(parameter.name) for parameter in added}
         given = {name: value for name, value in values.items() if value is not None}
-        command(**arguments, options=validate(given, IngestOptions, "In the options"))
+        command(**arguments, options=from_command_line(given))
 
     wrapper.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}

@@ -89,7 +89,8 @@ class Assembly:
                 f"One reference cannot serve the {curves.first.size:,} objects of {self.name}. "
                 "Choose one object with --ids, or add each one's reference flux to the table."
             )
-        if n_rows.sum() >= MANY_SINGLE_ROWS and n_rows.max() == 1 and not options.id_column:
+        guessed = self.reader.has_id_column and not options.id_column
+        if guessed and n_rows.sum() >= MANY_SINGLE_ROWS and n_rows.max() == 1:
             raise InputError(
                 f"Every row of {self.name} has an id of its own. Give --id-column if another "
                 "column names the objects, or --id-from-file if each file is one object."

@@ -103,6 +103,9 @@ def as_ids(values: pa.Array) -> pa.Array:
             values = values.cast(pa.int64())
     text = as_text(values)
     if is_text(values):
+        if not pc.all(pc.string_is_ascii(text)).as_py():  # what no one can see must not split an id
+            text = pc.replace_substring_regex(text, "[\u200b\ufeff]", "")
+            text = pc.replace_substring_regex(text, "[\u00a0\u202f]", " ")
         rounded = text.filter(pc.match_substring_regex(text, r"^\d[.,]\d+[eE]\+\d\d$"))
         if len(rounded):
             raise InputError(

@@ -9,8 +9,7 @@ from qso_dask.curves.options import Cuts
 from qso_dask.curves.quality import night_clock
 from qso_dask.curves.rows import Block, Floats, Indices, Mask, Reason, Rows, reject
 
-LONE_MIN_GAP_DAYS = 365.0
-CENTURY_DAYS = 36525.0
+DECADE_DAYS = 3652.5
 LONE_MAX_EPOCHS = 3
 CLIP_NEIGHBOURS = 3
 MIN_NEGATIVE_ROWS = 5
@@ -82,7 +81,8 @@ def _far(block: Block, limit: float) -> Mask:
 def _lone(block: Block, baselines: float) -> Mask:
     """A first or last day with few epochs, further from the rest than `baselines` of theirs.
 
-    Beyond a century a fifth of that will do, so that an MJD of 0 is lone even beside a long curve.
+    Surveys have gaps of years, so a gap under a decade never counts. Beyond a century a fifth of
+    `baselines` will do, so that an MJD of 0 is lone even beside a long curve.
     """
     time, curve = block.rows["time"], block.curve
     start, last = block.starts.clip(max=time.size - 1), block.stops - 1
@@ -93,8 +93,8 @@ def _lone(block: Block, baselines: float) -> Mask:
     enough = block.counts - n_early - n_late >= MIN_EPOCHS - 2
 
     def apart(n_epochs: Indices, gap: Floats, span: Floats) -> Mask:
-        far = gap > np.maximum(baselines * span, LONE_MIN_GAP_DAYS)
-        far |= gap > np.maximum(baselines / 5 * span, CENTURY_DAYS)
+        far = gap > np.maximum(baselines * span, DECADE_DAYS)
+        far |= gap > np.maximum(baselines / 5 * span, 10 * DECADE_DAYS)
         return enough & (n_epochs <= LONE_MAX_EPOCHS) & far
 
     before, after = first_inner - time[start], time[last] - last_inner

@@ -84,7 +84,9 @@ class _Guess:
         self, head: list[str], body: list[int], sample: list[str], separator: str, known: Set[str]
     ) -> None:
         self.head, self.body, self.separator, self.known = head, body, separator, known
-        rows = [_trimmed(split(line, separator)) for line in sample]
+        rows = [split(line, separator) for line in sample]
+        self.most_cells = max(map(len, rows))
+        rows = [_trimmed(row) for row in rows]
         counts = [_count_numbers(row) for row in rows]
         weights: Counter[int] = Counter()
         for row, count in zip(rows, counts, strict=True):
@@ -146,7 +148,9 @@ class _Guess:
             text = re.sub(r"^[\s#%/\\]+(?i:columns?\s*:)?", "", text)
         for own_separator, names in self._spellings(text):
             padded = own_separator and self.separator != SPACES and not comment
-            fits = len(names) >= max(self.width, 2) if padded else len(names) == self.width
+            # Between separators the last columns may be empty, but the rows still have cells.
+            roomy = max(self.width, 2) <= len(names) < 2 * self.most_cells
+            fits = roomy if padded else len(names) == self.width
             n_known = self._count_known(names) if fits else 0
             if n_known > comment and _count_numbers(names) < n_known:
                 return n_known, line, own_separator, tuple(names)

@@ -8,6 +8,7 @@ import pyarrow as pa
 from pydantic import Field, PositiveFloat
 
 from qso_dask.curves import cells
+from qso_dask.curves.files import stem
 from qso_dask.curves.names import Names
 from qso_dask.curves.rows import Mask
 from qso_dask.yaml_file import Strict
@@ -100,6 +101,11 @@ class Format(Photometry):
     reference_mag: str | None = None
     reference_valid: tuple[Rule, ...] = ()
     max_negative: Annotated[float, Field(ge=0, le=1)] = 0.2
+
+    def id_in(self, file: str) -> str | None:
+        """The id in the name of a file, if the name follows `id_pattern`."""
+        match = self.id_pattern.fullmatch(stem(file)) if self.id_pattern else None
+        return match[match.lastindex or 0] if match else None
 
     def column_names(self) -> set[str]:
         """Every column that this format mentions by way of telling its files."""

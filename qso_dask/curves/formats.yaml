@@ -5,6 +5,7 @@ formats:
     label: SDSS Stripe 82 quasars (MacLeod et al. 2012)
     columns: [mjd_u, u, err_u, mjd_g, g, err_g, mjd_r, r, err_r, mjd_i, i, err_i, mjd_z, z, err_z,
               ra, dec]
+    id_pattern: '\d+'
     first_row: '(?=.*\b5[1-4]\d{3}\.)(-?[\d.]+ ){16}-?[\d.]+'
     bands:
       u: {time: mjd_u, mag: u, error: err_u}
@@ -217,6 +218,7 @@ formats:
       V: {mag: V, error: Verr}
       R: {mag: R, error: Rerr}
     time_zero: 2448623.5
+    missing: [9.999]
     carry_columns: false
     objects: {id: MACHO ID, redshift: z}
 

@@ -6,7 +6,8 @@ from typing import Any, Literal, Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from qso_dask.yaml_file import Strict
+from qso_dask.errors import InputError
+from qso_dask.yaml_file import Strict, validate
 
 
 class Cuts(Strict):
@@ -102,6 +103,15 @@ class IngestOptions(Cuts):
     def cuts(self) -> dict[str, Any]:
         """The cleaning steps, as JSON values."""
         return self.model_dump(mode="json", include=set(Cuts.model_fields))
+
+
+def from_command_line(given: dict[str, Any]) -> IngestOptions:
+    """Check options, and name any at fault as they were typed."""
+    try:
+        return validate(given, IngestOptions, "In the options")
+    except InputError as error:
+        typed = re.sub(r"(?<=[:;] )(\w+)[.\w]*(?=: )", lambda match: flag(match[1]), str(error))
+        raise InputError(typed.replace("Field required", "give two numbers, FIRST,LAST")) from None
 
 
 def flag(option: str) -> str:

@@ -130,9 +130,7 @@ def _ids(table: Table, layout: Layout) -> tuple[pa.Array, Indices]:
     if layout.id:
         coded = pc.dictionary_encode(table.columns[layout.id], null_encoding="encode")
         return cells.as_ids(coded.dictionary), coded.indices.to_numpy()
-    names, pattern = [stem(file) for file in table.files], layout.format.id_pattern
-    if pattern:
-        names = [m[m.lastindex or 0] if (m := pattern.fullmatch(n)) else n for n in names]
+    names = [layout.format.id_in(file) or stem(file) for file in table.files]
     return pa.array(names, pa.string()), table.file_of_row
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from qso_dask.curves import cells, photometry, text
@@ -21,10 +22,11 @@ from qso_dask.curves.layout import (
 from qso_dask.curves.names import error_names, key, usual
 from qso_dask.curves.object_table import Objects
 from qso_dask.curves.options import IngestOptions
-from qso_dask.curves.rows import Progress
+from qso_dask.curves.rows import ROW, Progress
+from qso_dask.curves.selection import Shortlist
 from qso_dask.curves.sources import TableReader, folder_keys, with_folder_keys
 from qso_dask.curves.spool import Spool, TooLongError
-from qso_dask.curves.summary import counted, some
+from qso_dask.curves.summary import counted, printable, some
 from qso_dask.curves.table import Table
 from qso_dask.curves.text import Text
 from qso_dask.errors import InputError
@@ -50,6 +52,7 @@ class Reader:
         options: IngestOptions,
         spool: Spool,
         scratch: Path,
+        shortlist: Shortlist,
     ) -> None:
         self._name, self._formats, self._options, self._spool = name, formats, options, spool
         self._tables = TableReader(known_names(formats, options), options.table, scratch)
@@ -64,6 +67,9 @@ class Reader:
         self._read_files: set[str] = set()
         self._file_of_id: dict[str, str] = {}
         self._layouts: dict[object, Layout] = {}
+        self._shortlist = shortlist
+        self._named_by: Format | None = None
+        self._passed_over: list[str] = []
         self._batch: list[Text] = []
         self._batch_size = 0
 
@@ -76,9 +82,14 @@ class Reader:
         """Read all the files at `path` but for the file `ignore`."""
         files = Files(path, ignore)
         for member in files:
+            name = self._named_by.id_in(member.name) if self._named_by else None
+            if name and self._shortlist.excludes(name):
+                self._passed_over.append(name)
+                continue
             with self._skipping(member.name):
                 self._read_member(member, lambda: progress("Reading", files.position, files.size))
         self._flush_batch()
+        self._spool.add(pa.array(self._passed_over, pa.string()), np.zeros(0, ROW), {})
         progress("Reading", files.size, files.size)
 
     def finish(self) -> None:
@@ -103,6 +114,10 @@ class Reader:
                 f"{self._name} has no band {asked}, only {some(sorted(self._bands))}. "
                 "Give another --band."
             )
+
+    @property
+    def has_id_column(self) -> bool:
+        return not self._file_of_id
 
     def object_table(self, path: Path | None) -> Objects | None:
         """The table at `path`, or else the survey's own if it was among the curves' files."""
@@ -180,7 +195,7 @@ class Reader:
         where = self._name if Path(self._name).name == file else f"{file} in {self._name}"
         others = len(self.skipped) - 1
         more = f" ({counted(others, 'other file')} could not be read either.)" if others else ""
-        return _FatalError(f"{where}: {self.skipped[file]}{more}")
+        return _FatalError(printable(f"{where}: {self.skipped[file]}{more}"))
 
     def _add(self, table: Table) -> None:
         if len(table):
@@ -215,6 +230,11 @@ class Reader:
         self.read_as[label + "; ".join(reading.read_as)] = None
         if reading.rows.size:
             self.time_systems[reading.time_system] = None
+        self._named_by = (
+            reading.format if reading.file_of_id and reading.format.id_pattern else None
+        )
+        if self._named_by:
+            self._shortlist.add(reading.ids.to_pylist())
         self.unread += reading.unread
         self._read_files.update(table.files)
         self._spool.add(reading.ids, reading.rows, reading.columns)

@@ -54,6 +54,31 @@ def match_wanted(ids: pa.Array, wanted: pa.Array | None) -> tuple[Mask, list[str
     return chosen, [note] if absent else []
 
 
+class Shortlist:
+    """Tells from an id alone that it will not be selected, so that its file need not be parsed."""
+
+    def __init__(self, wanted: pa.Array | None, limit: int | None) -> None:
+        self._wanted = None if wanted is None else set(wanted.to_pylist())
+        self._limit = limit
+        self._first: list[tuple[int, str]] = []
+
+    def add(self, ids: list[str]) -> None:
+        """Note ids that have been read."""
+        if self._limit:
+            places = (_place(name) for name in ids if not self.excludes(name))
+            self._first = sorted({*self._first, *places})[: self._limit]
+
+    def excludes(self, name: str) -> bool:
+        if self._wanted is not None and name not in self._wanted:
+            return True
+        return len(self._first) == self._limit and _place(name) > self._first[-1]
+
+
+def _place(name: str) -> tuple[int, str]:
+    """The key by which `arrange` orders ids."""
+    return len(name.encode()), name
+
+
 @dataclass(frozen=True)
 class Curves:
     """`curve_of` gives each object's curve, or -1. `first` is the object that names each curve."""

@@ -73,7 +73,7 @@ def some(names: Any, most: int = 12) -> str:
     """
     names = list(names)
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+    return printable(", ".join(names[:most])) + more
 
 
 def spelled_out(options: dict[str, Any]) -> str:

@@ -135,8 +135,9 @@ def _next_block(reader: io.TextIOWrapper) -> tuple[str, bool]:
 
 def _classify(lines: pa.Array, dialect: Dialect) -> tuple[Mask, Mask]:
     """Which lines hold anything but a repeat of the header, and which of those are comments."""
+    repeats = [mark + line for line in dialect.heading for mark in ("", "\ufeff")]
     bare = pc.ascii_ltrim(lines, ' \t,;|"\x1a')
-    filled = cells.mask(pc.not_equal(bare, "")) & ~cells.among(lines, dialect.heading)
+    filled = cells.mask(pc.not_equal(bare, "")) & ~cells.among(lines, repeats)
     # In an id or a spreadsheet's "#N/A", a mark that follows a quote or a separator is data.
     bare = pc.ascii_ltrim(lines, " ")
     marked = [cells.mask(pc.starts_with(bare, mark)) for mark in COMMENT_MARKS]

@@ -13,7 +13,7 @@ from qso_dask.curves.object_table import Objects
 from qso_dask.curves.options import IngestOptions
 from qso_dask.curves.reader import Reader
 from qso_dask.curves.rows import Progress
-from qso_dask.curves.selection import wanted_ids
+from qso_dask.curves.selection import Shortlist, wanted_ids
 from qso_dask.curves.spool import Spool
 from qso_dask.curves.store import CurveStore
 from qso_dask.curves.store_writer import scratch_beside
@@ -87,7 +87,9 @@ def _read(
         raise InputError(f"The object table {objects} does not exist, or is not a file.")
 
     spool = Spool(scratch, wanted)
-    reader = Reader(name, catalog.formats, options, spool, scratch)
+    # Which ids come first is not known from the ids alone if some are merged or deselected later.
+    limit = None if options.merge or (entry and entry.select) else options.limit
+    reader = Reader(name, catalog.formats, options, spool, scratch, Shortlist(wanted, limit))
     if isinstance(source, str | PathLike):
         reader.read_path(Path(source), objects if isinstance(objects, Path) else None, progress)
     else:
