@@ -115,8 +115,9 @@ def _follow(
         display.show(progress)
         page.publish(cluster.client, progress)
 
+    arrivals = drive(cluster, partitions)
     try:
-        for receipts in drive(cluster, partitions):
+        for receipts in arrivals:
             for receipt in receipts:
                 tally.add(receipt.model, receipt.entry())
                 usage.tasks += receipt.n_tasks
@@ -131,6 +132,7 @@ def _follow(
                 last_report = now
                 report()
     except BaseException:
+        arrivals.close()
         page.publish(cluster.client, tally.progress(None))
         raise
     cluster.note = ""

@@ -5,7 +5,7 @@ import math
 import queue
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
@@ -59,11 +59,11 @@ class _Attempt:
     trials_alone: int = 0
 
 
-def drive(cluster: Cluster, partitions: Sequence[Partition]) -> Iterator[list[Any]]:
+def drive(cluster: Cluster, partitions: Sequence[Partition]) -> Generator[list[Any], None, None]:
     """Run `partitions` in about their order, and yield the new receipts several times a second.
 
     A partition whose workers keep dying is split, down to single tasks. Those run last and alone,
-    so that a task is never blamed for another's crash.
+    so that a task is never blamed for another's crash. Closing the generator withdraws the rest.
     """
     client = cluster.client
     waiting = deque(_Attempt(partition, order) for order, partition in enumerate(partitions))

@@ -144,6 +144,19 @@ def test_an_address_uses_the_scheduler_and_leaves_it_clean(source, undisturbed, 
     assert_same_bits(tmp_path / "run", undisturbed)
 
 
+def test_an_interrupt_withdraws_the_work_from_a_client(source, client, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("qso_dask.survey.display.Display.show", interrupt)
+    # As in a notebook, the traceback lives on, and with it the run's frames.
+    with pytest.raises(KeyboardInterrupt) as kept:
+        qd.run(source, tmp_path / "run", models="gaussian", client=client)
+    until(lambda: not client.cluster.scheduler.tasks)
+    assert kept.traceback
+    assert read_progress(tmp_path / "run").state == "stopped"
+
+
 def test_workers_that_cannot_save_end_the_run(source, client, tmp_path, monkeypatch):
     def full_disk(*_):
         raise OSError("No space left on device")

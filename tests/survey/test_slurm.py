@@ -135,6 +135,20 @@ def test_keys_waiting_and_ctrl_c(survey):
     assert survey.n_done() >= 30 - PARTITION
 
 
+def test_a_spell_of_refusals_does_not_end_a_run(survey):
+    survey.allow(0)
+    survey.start("--cluster", profile(jobs=1))
+    survey.hold_at(10)
+    command("scontrol", "update", "PartitionName=debug", "State=DRAIN")
+    try:
+        command("scancel", *jobs())
+        survey.until(lambda: "no more are taken for now (sbatch: error" in survey.output)
+    finally:
+        command("scontrol", "update", "PartitionName=debug", "State=UP")
+    survey.finish()
+    assert survey.n_done() == 240
+
+
 def test_jobs_are_released_as_work_runs_out(survey):
     survey.allow(0)
     survey.start("--cluster", profile(jobs=3))
@@ -203,6 +217,7 @@ def test_check_passes_a_good_profile(capsys, tmp_path):
     [
         ({"cores": 64, "memory": "64GiB"}, "SLURM would refuse the profile's jobs"),
         ({"walltime": "02:00:00"}, "PartitionTimeLimit"),
+        ({"shebang": "#!/no/shell"}, "It wrote no log"),
         ({"python": "/no/python"}, "/no/python: No such file"),
         ({"job_script_prologue": ['export PYTHONPATH="$PWD"']}, "qso-dask is 0.0.1 there"),
         (
