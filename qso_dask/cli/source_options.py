@@ -1,6 +1,7 @@
 """The reading options, declared once for every command that takes a source."""
 
 import inspect
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -12,6 +13,8 @@ import typer
 if TYPE_CHECKING:
     from qso_dask.curves.options import IngestOptions
     from qso_dask.curves.store import CurveStore
+
+LOG_SECONDS = 10
 
 Source = Annotated[
     str,
@@ -106,7 +109,7 @@ def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @contextmanager
 def ingest_progress() -> Iterator[Callable[[str, int, int], None]]:
-    """The `progress` argument of `ingest`: a bar on standard error, gone when the block ends."""
+    """The `progress` argument of `ingest`: a bar on standard error, or in a log a line at times."""
     from rich import progress
     from rich.console import Console
 
@@ -122,7 +125,13 @@ def ingest_progress() -> Iterator[Callable[[str, int, int], None]]:
     ) as bars:
         stages: dict[str, progress.TaskID] = {}
 
+        due = time.monotonic() + LOG_SECONDS
+
         def show(stage: str, done: int, total: int) -> None:
+            nonlocal due
+            if bars.disable and total and time.monotonic() >= due:
+                due = time.monotonic() + LOG_SECONDS
+                typer.echo(f"{stage}: {done / total:.0%}", err=True)
             if stage not in stages:
                 stages[stage] = bars.add_task(stage)
             bars.update(stages[stage], completed=done, total=total or None)

@@ -24,7 +24,6 @@ from qso_dask.curves.summary import counted, some, spelled_out
 from qso_dask.errors import InputError
 
 MAX_LISTED = 20
-MANY_SINGLE_ROWS = 20
 
 
 @dataclass
@@ -42,7 +41,7 @@ class Assembly:
 
     def write(self, path: Path, progress: Progress) -> None:
         curves = self._arranged(self._chosen())
-        self._check(curves)
+        self._check_reference(curves)
         columns = self._columns(curves)
         writer = StoreWriter(path)
         offsets = self._write_curves(writer, curves, progress)
@@ -68,9 +67,11 @@ class Assembly:
             chosen = cells.mask(pc.is_in(ids, self.objects.passing(entry.select).cast(ids.type)))
             self.left_out[f"where {' or '.join(map(str, entry.select))}"] = int((~chosen).sum())
         count = int(chosen.sum())
-        if not count or (entry.count and abs(count - entry.count) > entry.count_tolerance):
+        if not count:
+            raise InputError(f"The 'select' rules of the entry {self.name} leave no object.")
+        if entry.count and abs(count - entry.count) > entry.count_tolerance:
             raise InputError(
-                f"{self.name} should have {counted(entry.count or 1, 'object')}, but its files "
+                f"{self.name} should have {counted(entry.count, 'object')}, but its files "
                 f"hold {count:,}. Remove them to download them anew, or give their paths as SOURCE "
                 "and --objects to read them as they are."
             )
@@ -82,18 +83,12 @@ class Assembly:
         chosen[chosen] = wanted
         return chosen
 
-    def _check(self, curves: Curves) -> None:
-        options, n_rows = self.options, self.spool.n_rows
+    def _check_reference(self, curves: Curves) -> None:
+        options = self.options
         if (options.reference_mag or options.reference_flux) and curves.first.size > 1:
             raise InputError(
                 f"One reference cannot serve the {curves.first.size:,} objects of {self.name}. "
                 "Choose one object with --ids, or add each one's reference flux to the table."
-            )
-        guessed = self.reader.has_id_column and not options.id_column
-        if guessed and n_rows.sum() >= MANY_SINGLE_ROWS and n_rows.max() == 1:
-            raise InputError(
-                f"Every row of {self.name} has an id of its own. Give --id-column if another "
-                "column names the objects, or --id-from-file if each file is one object."
             )
 
     def _arranged(self, chosen: Mask) -> Curves:
@@ -126,11 +121,9 @@ class Assembly:
         self, writer: StoreWriter, curves: Curves, progress: Progress
     ) -> list[Offset]:
         surveys, options = self.reader.used_formats, self.options
-        cuts = (
-            options.model_copy(update={"max_gap": None})
-            if all(s.time_range for s in surveys)
-            else options
-        )
+        cuts = options
+        if all(survey.time_range for survey in surveys):
+            cuts = options.model_copy(update={"max_gap": None})
         total_flux = options.reference_flux is not None or options.reference_mag is not None
         ids = self.spool.ids.take(curves.first)
         offsets, n_difference = [], 0
@@ -190,9 +183,14 @@ class Assembly:
         self.left_out[OTHER_BAND_IDS] = unread.pop(OTHER_BAND_IDS, 0)
         if varying := self.spool.columns.varying:
             self.notes.append(f"Other columns, not used: {some(varying, 8)}")
+        if reader.band and not reader.bands:
+            self.notes.append(
+                f"The source names no band, so all of it is taken to be {reader.band}"
+            )
         if self.entry.credit:
             self.notes.append(f"Data: {self.entry.credit}")
         ranges = [survey.time_range for survey in reader.used_formats if survey.time_range]
+        given = _without_paths(self.options)
         skipped = [f"{name}: {error}" for name, error in reader.skipped.items()]
         return {
             "source": self.name,
@@ -200,7 +198,7 @@ class Assembly:
             "band": reader.band,
             "time_system": "; ".join(sorted(reader.time_systems)),
             "cuts": self.options.cuts | {"survey_time_range": list(ranges[0]) if ranges else None},
-            "options": (given := _without_paths(self.options)),
+            "options": given,
             "skipped_files": list(reader.skipped)[:10_000],
             "summary": {
                 "read_as": _shortened(list(reader.read_as)),

@@ -21,7 +21,10 @@ _MJD_OF_1970 = 40587
 
 @dataclass(frozen=True)
 class Numbers:
-    """`values` is NaN where a cell is empty or `unreadable`. `limit` marks those like `>14`."""
+    """`values` is NaN where a cell is empty or `unreadable`. `limit` marks those like `>14`.
+
+    The column is `plain` if each cell would be read alike in any other table.
+    """
 
     values: Floats
     limit: Mask
@@ -193,4 +196,7 @@ def _spelled(text: pa.Array, comma: bool) -> Numbers:
     text = pc.replace_substring(pc.replace_substring(text, ",", "."), "d", "e")
     valid = pc.match_substring_regex(text, _NUMBER)
     values = pc.if_else(valid, text, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return Numbers(values, limit, ~(mask(valid) | empty), plain=False)
+    unreadable = ~(mask(valid) | empty)
+    return Numbers(
+        values, limit, unreadable, not (comma or unreadable.any() or mask(grouped).any())
+    )

@@ -85,7 +85,7 @@ class _Guess:
     ) -> None:
         self.head, self.body, self.separator, self.known = head, body, separator, known
         rows = [split(line, separator) for line in sample]
-        self.most_cells = max(map(len, rows))
+        self.most_cells = max(map(len, [row for row in rows if _count_numbers(row)] or rows))
         rows = [_trimmed(row) for row in rows]
         counts = [_count_numbers(row) for row in rows]
         weights: Counter[int] = Counter()

@@ -1,10 +1,13 @@
-"""Signs that a table from no known survey would be misread, each answered by one option."""
+"""Signs that a source would be misread, each answered by one option."""
+
+import re
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from qso_dask.curves import cells
+from qso_dask.curves.formats import PLAIN
 from qso_dask.curves.layout import Layout, NeedsOptionError
 from qso_dask.curves.names import key, usual
 from qso_dask.curves.object_columns import constant_within
@@ -14,9 +17,73 @@ from qso_dask.curves.table import Table, parent
 from qso_dask.curves.text import MAX_BAD_FRACTION
 from qso_dask.errors import InputError
 
+MIN_COUNTED_ROWS = 10
+
+
+class SourceDoubts:
+    """What shows only over all the files that have an id column, and so can share objects."""
+
+    def __init__(self, options: IngestOptions) -> None:
+        self._ids_may_count_rows = options.id_column is None
+        self._rows = 0
+        self._last_file = ""
+        self._bands_in_names: set[str | None] = set()
+        self._open_scales: set[frozenset[str]] = set()
+
+    def add(self, table: Table, layout: Layout, open_scales: set[str]) -> None:
+        if layout.id is None:
+            return
+        self._open_scales.add(frozenset(open_scales))
+        banded = layout.band or layout.band_label
+        self._bands_in_names |= {None} if banded else set(map(_band_in_name, table.files))
+        if self._ids_may_count_rows:
+            whole_files = table.files[0] != self._last_file
+            self._ids_may_count_rows = whole_files and _one_row_an_id(table, layout.id, layout)
+        self._rows, self._last_file = self._rows + len(table), table.files[-1]
+
+    def check(self, source: str) -> None:
+        if self._ids_may_count_rows and self._rows >= MIN_COUNTED_ROWS:
+            raise InputError(
+                f"In {source}, no id is on two rows of a file, so the ids may just number the "
+                "rows. Give --id-column, or --id-from-file if each file is one object."
+            )
+        if len(self._bands_in_names) > 1 and None not in self._bands_in_names:
+            bands = some(sorted(map(str, self._bands_in_names)))
+            raise InputError(
+                f"The files of {source} seem to be named after bands ({bands}), which must not be "
+                "merged. Give one band's file or folder as SOURCE."
+            )
+        if len(self._open_scales) > 1:
+            doubtful = frozenset.union(*self._open_scales) - frozenset.intersection(
+                *self._open_scales
+            )
+            raise InputError(
+                f"Only some files of {source} state the zero of their times or fluxes, so their "
+                f"rows may not be on one scale. If they are, give {' and '.join(sorted(doubtful))}."
+            )
+
+
+def _one_row_an_id(table: Table, column: str, layout: Layout) -> bool:
+    """Unless each file is one exposure, or one row, that means that the column is a counter."""
+    if layout.format is not PLAIN or table.is_list(layout.time):
+        return False
+    cells_of = {"file": table.file_of_row, "id": table.columns[column]}
+    rows = pa.table(cells_of | {"time": table.columns[layout.time]})
+    n_ids, n_times = (len(rows.group_by(["file", name]).aggregate([])) for name in ("id", "time"))
+    return n_ids == len(table) and n_times > len(table.files)
+
+
+def _band_in_name(file: str) -> str | None:
+    """
+    >>> _band_in_name("lc_g.csv"), _band_in_name("r/part-1.csv"), _band_in_name("part-1.csv")
+    ('g', 'r', None)
+    """
+    words = re.split(r"[\W_]+", file)
+    return next((word for word in reversed(words) if word in usual().band_labels), None)
+
 
 def check_unused_columns(table: Table, layout: Layout, options: IngestOptions) -> None:
-    """Refuse a table in which an unused column may hold flags, bands or ids."""
+    """Refuse a table from no known survey if an unused column may hold flags, bands or ids."""
     for name, values in table.columns.items():
         leaf = key(name.removeprefix(f"{parent(name)}."))
         if name in layout.used or leaf in usual().incidental + usual().time:

@@ -76,9 +76,10 @@ class Files:
     """Iterates over the members of `path`, and knows how many of its bytes have been passed."""
 
     def __init__(self, path: Path, ignore: Path | None = None) -> None:
-        self._root = path if path.is_dir() else path.parent
-        self._paths = list(_walk(path)) if path.is_dir() else [str(path)]
-        if ignore and path.is_dir():
+        self._is_folder = path.is_dir()
+        self._root = path if self._is_folder else path.parent
+        self._paths = list(_walk(path)) if self._is_folder else [str(path)]
+        if ignore and self._is_folder:
             same = (p for p in self._paths if p.endswith(ignore.name) and ignore.samefile(p))
             for name in list(same):
                 self._paths.remove(name)
@@ -105,14 +106,18 @@ class Files:
 
     def _members(self, file: Member) -> Iterator[Member]:
         """Those of an archive; else the file itself, whose reader reports what is wrong with it."""
-        begun = False
+        begun, seen = False, set[str]()
+        prefix = f"{file.name}/" if self._is_folder else ""
         try:
             with file.open() as (stream, start, _):
                 if kind := archive_kind(start):
                     for member in _in_zip(stream) if kind == "zip" else _in_tar(stream):
                         begun = True
+                        if member.name in seen:
+                            raise InputError(f"it holds {member.name} twice")
                         if not _NOT_DATA.search(member.name):
-                            yield member
+                            seen.add(member.name)
+                            yield Member(prefix + member.name, member.raw)
                     return
         except (InputError, *READ_ERRORS) as error:
             if begun:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from qso_dask.curves import cells, doubts
 from qso_dask.curves.cleaning import cut_rows
 from qso_dask.curves.files import stem
-from qso_dask.curves.formats import PLAIN, Format
+from qso_dask.curves.formats import PLAIN
 from qso_dask.curves.layout import Layout, NeedsOptionError, band_name
 from qso_dask.curves.names import flux_zero_point, key
 from qso_dask.curves.object_columns import constant_within, mean_position
@@ -33,11 +33,13 @@ MISSING_FLUX = (-99.0, -99.99, -999.0, -9999.0, -99999.0)
 class Reading:
     """What one table held. `rows["object"]` indexes `ids`, and `columns` has a value for each id.
 
+    `open_scales` holds the options that would settle an unknown zero of time or of magnitude.
     `irregular` says that something was judged from the table as a whole, so that files which
     were read together should be read apart.
     """
 
-    format: Format
+    table: Table
+    layout: Layout
     ids: pa.Array
     file_of_id: list[tuple[str, str]]
     rows: Rows
@@ -46,6 +48,7 @@ class Reading:
     time_system: str
     read_as: list[str]
     unread: Counter[str] = field(default_factory=Counter)
+    open_scales: set[str] = field(default_factory=set)
     irregular: bool = False
 
 
@@ -110,7 +113,8 @@ def read(table: Table, layout: Layout, options: IngestOptions) -> Reading:
     rows = np.zeros(epochs.row.size, ROW)
     rows["object"] = owner[epochs.row]
     reading = Reading(
-        format=survey,
+        table=table,
+        layout=layout,
         ids=ids.filter(listed),
         file_of_id=[] if layout.id else _file_of_id(ids, table),
         rows=rows,
@@ -121,7 +125,7 @@ def read(table: Table, layout: Layout, options: IngestOptions) -> Reading:
         unread=+unread,
         irregular=MALFORMED in table.unread,
     )
-    _fill(reading, table, epochs, layout, options)
+    _fill(reading, epochs, options)
     return reading
 
 
@@ -180,10 +184,9 @@ def _object_columns(
     return columns
 
 
-def _fill(
-    reading: Reading, table: Table, epochs: _Epochs, layout: Layout, options: IngestOptions
-) -> None:
-    rows, survey = reading.rows, layout.format
+def _fill(reading: Reading, epochs: _Epochs, options: IngestOptions) -> None:
+    rows, table, layout = reading.rows, reading.table, reading.layout
+    survey = layout.format
     names = [layout.time, layout.value, *([layout.error] if layout.error else [])]
     columns, unit = [epochs[name] for name in names], table.unit(layout.time)
     if (dates := cells.as_mjd(columns[0])) is not None:
@@ -196,6 +199,8 @@ def _fill(
 
     times = to_days(numbers[0].values, unit, layout, options)
     reading.time_system = times.system
+    if not times.zero_known:
+        reading.open_scales.add("--time-system")
     reading.irregular |= times.mixed or not all(parsed.plain for parsed in numbers)
     reading.read_as.append(f"time = {layout.time}{times.steps}")
     value = numbers[1].values
@@ -216,7 +221,7 @@ def _fill(
     for rule in layout.flags:
         reject(rows, rule.broken(epochs[rule.column]), Reason.QUALITY_FLAG)
     if layout.is_flux:
-        reading.read_as.append(_flux_to_mag(rows, table, epochs, layout, options))
+        _flux_to_mag(reading, epochs, options)
     else:
         reading.read_as.append(f"mag = {layout.value}")
     cut_rows(rows, options, survey.time_range)
@@ -228,10 +233,8 @@ def _fill(
         reading.read_as.append(f"flagged where {' or '.join(map(str, layout.flags))}")
 
 
-def _flux_to_mag(
-    rows: Rows, table: Table, epochs: _Epochs, layout: Layout, options: IngestOptions
-) -> str:
-    """Convert the fluxes in `rows`, and say how."""
+def _flux_to_mag(reading: Reading, epochs: _Epochs, options: IngestOptions) -> None:
+    rows, table, layout = reading.rows, reading.table, reading.layout
     stated = layout.zero_point
     if stated is None:
         stated = flux_zero_point(table.unit(layout.value))
@@ -247,7 +250,9 @@ def _flux_to_mag(
         if layout.error:
             rows["mag_err"] *= MAG_PER_RELATIVE_FLUX / flux
     scale = "arbitrary zero point 0" if stated is None else f"zero point {stated}"
-    return f"flux = {layout.value}{origin}, {scale}"
+    reading.read_as.append(f"flux = {layout.value}{origin}, {scale}")
+    if stated is None:
+        reading.open_scales.add("--zero-point")
 
 
 def _reference(

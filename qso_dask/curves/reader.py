@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from qso_dask.curves import cells, photometry, text
+from qso_dask.curves.doubts import SourceDoubts
 from qso_dask.curves.files import Files, Member
 from qso_dask.curves.formats import Format
 from qso_dask.curves.layout import (
@@ -63,10 +64,11 @@ class Reader:
         self.skipped: dict[str, InputError] = {}
         self.band: str | None = None
         self._spare: list[Text] = []
-        self._bands: dict[str, None] = {}
+        self.bands: dict[str, None] = {}
         self._read_files: set[str] = set()
         self._file_of_id: dict[str, str] = {}
         self._layouts: dict[object, Layout] = {}
+        self._doubts = SourceDoubts(options)
         self._shortlist = shortlist
         self._named_by: Format | None = None
         self._passed_over: list[str] = []
@@ -100,7 +102,8 @@ class Reader:
             raise self._failure(next(iter(asking or self.skipped)))
         if not self._read_files:
             raise InputError(f"{self._name} holds no rows.")
-        asked, found = self._options.band, [b for b in self._bands if b != photometry.NO_BAND]
+        self._doubts.check(self._name)
+        asked, found = self._options.band, [b for b in self.bands if b != photometry.NO_BAND]
         if asked is None:
             self.band = next(iter(found), None)
             return
@@ -109,15 +112,11 @@ class Reader:
             for layout in self._layouts.values()
         ]
         self.band = next((name for name in names if name in found), asked)
-        if self._bands and self.band not in self._bands:
+        if self.bands and self.band not in self.bands:
             raise InputError(
-                f"{self._name} has no band {asked}, only {some(sorted(self._bands))}. "
+                f"{self._name} has no band {asked}, only {some(sorted(self.bands))}. "
                 "Give another --band."
             )
-
-    @property
-    def has_id_column(self) -> bool:
-        return not self._file_of_id
 
     def object_table(self, path: Path | None) -> Objects | None:
         """The table at `path`, or else the survey's own if it was among the curves' files."""
@@ -167,15 +166,14 @@ class Reader:
                 self._spare += batch
             return
         try:
-            table = text.parse(batch)
-            reading = self._interpret(table)
+            reading = self._interpret(text.parse(batch))
         except InputError:
             reading = None
         if reading is None or reading.irregular:
             self._read_batch(batch[: len(batch) // 2])
             self._read_batch(batch[len(batch) // 2 :])
         else:
-            self._keep(table, reading)
+            self._keep(reading)
 
     @contextmanager
     def _skipping(self, file: str) -> Iterator[None]:
@@ -185,7 +183,7 @@ class Reader:
         except (_FatalError, TooLongError):
             raise
         except InputError as error:
-            self.skipped[file] = error
+            self.skipped[file] = type(error)(str(error))  # a traceback would hold its table
             asking = isinstance(error, NeedsOptionError) and not self._read_files
             # Rows already spooled cannot be taken back, and part of a file must not pass for all.
             if file in self._read_files or (asking and len(self.skipped) >= GIVE_UP_AFTER_FILES):
@@ -199,7 +197,7 @@ class Reader:
 
     def _add(self, table: Table) -> None:
         if len(table):
-            self._keep(table, self._interpret(table))
+            self._keep(self._interpret(table))
         elif table.files[0] not in self._read_files:
             raise InputError("It holds no rows.")
 
@@ -214,29 +212,29 @@ class Reader:
         except pa.ArrowException as error:
             raise InputError(f"A column is not of the type that it needs: {error}") from None
 
-    def _keep(self, table: Table, reading: photometry.Reading) -> None:
-        self._bands.update(dict.fromkeys(reading.bands))
-        if self._options.band is None and len(self._bands) > 1:
-            raise _FatalError(f"{self._name}: {several_bands(sorted(self._bands))}")
+    def _keep(self, reading: photometry.Reading) -> None:
+        self.bands.update(dict.fromkeys(reading.bands))
+        if self._options.band is None and len(self.bands) > 1:
+            raise _FatalError(f"{self._name}: {several_bands(sorted(self.bands))}")
         for name, file in reading.file_of_id:
             if (other := self._file_of_id.setdefault(name, file)) != file:
                 raise _FatalError(
                     f"The files {other} and {file} in {self._name} would both be the object "
                     f"{name!r}. Read their folders one at a time, or rename one."
                 )
-        if not any(reading.format is survey for survey in self.used_formats):
-            self.used_formats.append(reading.format)
-        label = f"{reading.format.label}: " if reading.format.label else ""
+        self._doubts.add(reading.table, reading.layout, reading.open_scales)
+        survey = reading.layout.format
+        if not any(survey is used for used in self.used_formats):
+            self.used_formats.append(survey)
+        label = f"{survey.label}: " if survey.label else ""
         self.read_as[label + "; ".join(reading.read_as)] = None
         if reading.rows.size:
             self.time_systems[reading.time_system] = None
-        self._named_by = (
-            reading.format if reading.file_of_id and reading.format.id_pattern else None
-        )
+        self._named_by = survey if survey.id_pattern and not reading.layout.id else None
         if self._named_by:
             self._shortlist.add(reading.ids.to_pylist())
         self.unread += reading.unread
-        self._read_files.update(table.files)
+        self._read_files.update(reading.table.files)
         self._spool.add(reading.ids, reading.rows, reading.columns)
 
 
@@ -246,9 +244,8 @@ def known_names(formats: Mapping[str, Format], options: IngestOptions) -> set[st
     known = {*names.id, *names.time, *names.mag, *names.flux, *names.error, *names.band}
     known |= {*names.ra, *names.dec, *names.redshift, *error_names("mag"), *error_names("flux")}
     known |= {key(name) for survey in formats.values() for name in survey.column_names()}
-    return known | {
-        key(name) for option, name in options.given.items() if option.endswith("_column")
-    }
+    given = options.given.items()
+    return known | {key(name) for option, name in given if option.endswith("_column")}
 
 
 def _batch_key(part: Text) -> object:

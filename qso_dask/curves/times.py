@@ -24,6 +24,7 @@ class Times:
     days: Floats
     system: str
     steps: str
+    zero_known: bool
     mixed: bool
 
 
@@ -60,8 +61,9 @@ def to_days(values: Floats, unit: str, layout: Layout, options: IngestOptions) -
         system = f"{centre}JD less an unstated number" if named else "days from an unstated zero"
     steps = f" in {time_unit}" if time_unit not in (None, "d") else ""
     steps += f" {'+' if offset > 0 else '-'} {abs(offset):.12g}" if offset else ""
+    zero_known = offset is not None or options.time_system is not None
     system = options.time_system or layout.format.time_system or system
-    return Times(days + (offset or 0.0), system, steps, 0 < full < finite.size)
+    return Times(days + (offset or 0.0), system, steps, zero_known, 0 < full < finite.size)
 
 
 def _named_system(text: str) -> tuple[str, bool, bool]:

@@ -42,6 +42,12 @@ def test_ingest_prints_names_as_text_and_records_options(command, source, tmp_pa
     assert (cuts["time_range"], cuts["bin"], cuts["keep_repeats"]) == ([52000, 53000], 1, True)
 
 
+def test_a_log_gets_lines_of_progress(command, source, tmp_path, monkeypatch):
+    monkeypatch.setattr("qso_dask.cli.source_options.LOG_SECONDS", 0)
+    log = command("ingest", source, "--out", tmp_path / "s.zarr")[2]
+    assert {"Reading: 100%", "Cleaning: 100%"} <= set(log.splitlines())
+
+
 def test_dropped_lists_rows_that_are_safe_in_a_spreadsheet(command, source, tmp_path):
     command("ingest", source, "--out", tmp_path / "run" / "curves.zarr")
     lines = command("dropped", tmp_path / "run")[1].splitlines()

@@ -62,6 +62,29 @@ def test_a_row_counter_is_not_taken_for_ids(ingest):
     assert_curves(ingest(table.assign(id=range(30)), id_from_file=True), expected(table, "table"))
 
 
+def test_row_counters_do_not_mix_the_objects_of_a_folder(ingest, write, tmp_path):
+    for name, rows in TABLE.groupby("id"):
+        write(f"in/{name}.csv", rows.assign(id=range(12)).to_csv(index=False))
+    with refused("may just number the rows"):
+        ingest(tmp_path / "in")
+    assert_curves(ingest(tmp_path / "in", id_from_file=True), TRUTH)
+
+
+def test_one_file_an_exposure(ingest, write, tmp_path):
+    table = TABLE.assign(mjd=TABLE["mjd"] // 30 * 30 + 0.5).drop_duplicates(["id", "mjd"])
+    for time, rows in table.groupby("mjd"):
+        write(f"in/{time}.csv", rows.to_csv(index=False))
+    assert_curves(ingest(tmp_path / "in"), expected(table))
+
+
+def test_files_that_share_objects_must_share_a_scale(ingest, write):
+    write("in/1.csv", TABLE[::2].to_csv(index=False))
+    other = write("in/2.csv", TABLE[1::2].rename(columns={"mjd": "t"}).to_csv(index=False))
+    with refused("one scale. If they are, give --time-system"):
+        ingest(other.parent)
+    assert_curves(ingest(other.parent, time_system="MJD"), TRUTH)
+
+
 def test_ids_given_only_on_first_rows_are_refused(ingest):
     with refused("nothing in the id column"):
         ingest(TABLE.assign(id=TABLE["id"].mask(TABLE["id"].duplicated())))
@@ -103,6 +126,11 @@ class TestBands:
         write("in/a.csv", TABLE.assign(band="g").to_csv(index=False))
         with refused("bands g, r"):
             ingest(write("in/b.tsv", self.other.assign(band="r").to_csv(sep="\t")).parent)
+
+    def test_are_not_merged_when_only_file_names_tell(self, ingest, write):
+        write("in/lc_g.csv", TABLE.to_csv(index=False))
+        with refused(r"named after bands \(g, r\)"):
+            ingest(write("in/lc_r.csv", self.other.to_csv(index=False)).parent)
 
     def test_one_is_read_and_the_rest_counted(self, ingest):
         store = ingest(self.both, band="R")

@@ -241,6 +241,12 @@ def test_two_files_of_one_name_are_not_merged(ingest, write):
         ingest(write("in/r/one.csv", content).parents[1])
 
 
+def test_two_archives_of_the_same_names_are_not_merged(ingest, write):
+    write("in/1.zip", zip_of(files_of()))
+    with refused(r"1\.zip/007\.csv and 2\.tar/007\.csv"):
+        ingest(write("in/2.tar", tar_of(files_of(survey(seed=1)))).parent)
+
+
 def test_a_folder_that_needs_an_option_is_refused_early(ingest, write, monkeypatch):
     monkeypatch.setattr(reader, "GIVE_UP_AFTER_FILES", 3)
     files = {f"{i}.dat": b"1.5 20.1 0.1\n2.5 20.2 0.1\n" for i in range(9)}
