@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qso_dask.evidence.integral import DEX, Integral, Stream
+from qso_dask.evidence.plan import Plan, plan_for
 from qso_dask.evidence.posterior import Batch, Posterior
 from qso_dask.evidence.proposal import Proposal
 from qso_dask.kernels.jit import Floats
@@ -18,12 +19,14 @@ from qso_dask.kernels.mixture import temper
 
 REPLICATES = 16
 
+_SMALL_SAMPLE = 1.15
+"""A scatter from 16 values, accepted because it is small, falls short of the truth by this."""
 _MAX_ROUNDS = 40
+_ROUNDS_PER_CLUSTERING = 3
 _MAX_STAGES = 8
 _EASY_SIZE = 2**15
 _MAX_SIZE = 2**19
-_MAX_COMPONENTS = 12
-_FIT_SIZE = 2048
+_MAX_COMPONENTS = 28
 _LOST = 30
 """With fewer effective samples than this, the scatter of the replicates says nothing."""
 
@@ -35,88 +38,78 @@ class _Sample:
     batch: Batch
 
 
-def integrate(
-    posterior: Posterior,
-    stream: Stream,
-    target: float,
-    effort: float,
-    start: Proposal | None = None,
-) -> Integral:
-    dimensions = len(posterior.axes)
-    proposal = adapt(posterior, stream, effort, start)
-    size = _power_of_two((512 if dimensions < 3 else 1024 if dimensions < 5 else 2048) * effort)
-    largest = min(_MAX_SIZE, _power_of_two(4 * _EASY_SIZE * effort))
+def integrate(posterior: Posterior, stream: Stream, target: float, effort: float) -> Integral:
+    """Sample until the error, in dex, is within `target`, or the budget is spent."""
+    plan = plan_for(posterior.model, effort)
+    proposal, size = adapt(posterior, stream, plan), plan.measurement
+    largest = min(_MAX_SIZE, 4 * _EASY_SIZE * math.ceil(effort))
     earlier: tuple[_Sample, Integral] | None = None
     for stage in range(1, _MAX_STAGES + 1):
-        sample = _draw(posterior, proposal, stream, size, REPLICATES)
-        integral, effective = _measure(sample)
+        uniform = stream.sobol(len(posterior.axes), size, REPLICATES)
+        sample = _weigh(posterior, *proposal.draw(uniform, REPLICATES))
+        integral, effective = _measure(sample, plan.unseen)
         # An earlier, higher value may have touched a mode that this sample missed.
         drop = earlier[1].log10_evidence - integral.log10_evidence if earlier else 0.0
         agrees = not earlier or drop <= 4 * math.hypot(earlier[1].error, integral.error)
-        # While samples are cheap, aim so far below the target that it holds at three sigma.
-        aim = target * min(1.0, max(1 / 3, math.sqrt(size / (_EASY_SIZE * effort))))
+        # While samples are cheap, aim well below the target.
+        aim = target * min(1.0, max(0.4, math.sqrt(size / (_EASY_SIZE * effort))))
         if integral.error <= aim and agrees:
             return integral
         if stage == _MAX_STAGES or (size == largest and stage > 3):
             break
         pooled = [sample, earlier[0]] if earlier else [sample]
-        proposal = _refit(pooled, stream, min(_MAX_COMPONENTS, 1 + 2 * stage))
+        components = min(_MAX_COMPONENTS, plan.components + 2 * stage)
+        z = np.hstack([part.z for part in pooled])
+        weight = temper(
+            np.concatenate([part.log_weight for part in pooled]), float(plan.effective)
+        )[0]
+        proposal = _clustered(posterior, stream, z, weight, components)
         earlier = sample, integral
         size = min(largest, size * (4 if integral.error > 3 * aim and effective > size / 16 else 2))
     doubt = max(2 * integral.error, abs(drop), 1.0 if effective < _LOST else 0.0)
     return Integral(integral.log10_evidence, doubt, integral.batch, integral.weight)
 
 
-def adapt(
-    posterior: Posterior, stream: Stream, effort: float, start: Proposal | None = None
-) -> Proposal:
+def adapt(posterior: Posterior, stream: Stream, plan: Plan) -> Proposal:
     """Fit a proposal to its own weighted points, tempering the weights until there is no need."""
     dimensions = len(posterior.axes)
-    proposal = start or Proposal.prior(dimensions)
-    size = _power_of_two((128 if dimensions < 2 else 256 if dimensions < 3 else 512) * effort)
-    enough = size / 8
-    for _ in range(_MAX_ROUNDS if dimensions else 0):
-        sample = _draw(posterior, proposal, stream, size, 1)
-        weight, power, effective, _ = temper(sample.log_weight, enough)
-        proposal = Proposal.fit(sample.z, weight, _ONE)
-        if power == 1 and effective > 1.5 * enough:
+    proposal = Proposal.prior(dimensions)
+    if not posterior.model.noise and posterior.model.linear:  # at most the mapped frequencies
+        return proposal
+    points = posterior.explore(stream.sobol(dimensions, plan.exploration))
+    for done in range(_MAX_ROUNDS):
+        sample = _weigh(posterior, *points)
+        weight, power, effective, _ = temper(sample.log_weight, float(plan.effective))
+        if plan.components == 1:
+            proposal = Proposal.single(sample.z, weight)
+        elif done % _ROUNDS_PER_CLUSTERING == 0:
+            proposal = _clustered(posterior, stream, sample.z, weight, plan.components)
+        else:
+            proposal = proposal.refitted(sample.z, weight)
+        if power == 1 and effective > plan.settled:
             break
-    return proposal.guarded(proposal)
+        points = proposal.draw(stream.sobol(dimensions, plan.round), 1)
+    return proposal
 
 
-_ONE = np.zeros(1)
-
-
-def _draw(
-    posterior: Posterior, proposal: Proposal, stream: Stream, size: int, replicates: int
-) -> _Sample:
-    z, log_proposal = proposal.draw(stream.sobol(len(posterior.axes), size, replicates), replicates)
+def _weigh(posterior: Posterior, z: Floats, log_proposal: Floats) -> _Sample:
     batch = posterior(z)
     return _Sample(z, batch.log_density - log_proposal, batch)
 
 
-def _measure(sample: _Sample) -> tuple[Integral, float]:
+def _measure(sample: _Sample, unseen: float) -> tuple[Integral, float]:
     """The integral, and the effective number of samples behind it."""
     weight, _, effective, log_total = temper(sample.log_weight, 0.0)
     if not math.isfinite(log_total):
         raise FloatingPointError("the likelihood is not finite anywhere in the prior")
     excess = weight.reshape(-1, REPLICATES).sum(axis=0) - 1 / REPLICATES
     error = math.sqrt((excess * excess).sum() * REPLICATES / (REPLICATES - 1))
+    error = math.hypot(_SMALL_SAMPLE * error * DEX, unseen)
     log_evidence = log_total - math.log(len(weight))
-    return Integral(log_evidence * DEX, error * DEX, sample.batch, weight), effective
+    return Integral(log_evidence * DEX, error, sample.batch, weight), effective
 
 
-def _refit(samples: list[_Sample], stream: Stream, components: int) -> Proposal:
-    z = np.concatenate([sample.z for sample in samples], axis=1)
-    log_weight = np.concatenate([sample.log_weight for sample in samples])
-    weight, _, effective, _ = temper(log_weight, 16.0 * len(z))
-    if len(weight) > _FIT_SIZE:
-        marks = (np.arange(_FIT_SIZE) + 0.5) / _FIT_SIZE
-        chosen, copies = np.unique(np.searchsorted(np.cumsum(weight), marks), return_counts=True)
-        z, weight = z.take(chosen, axis=1), copies / _FIT_SIZE
-    mixture = Proposal.fit(z, weight, stream.uniform(components))
-    return mixture.guarded(Proposal.fit(z, weight, _ONE))
-
-
-def _power_of_two(at_least: float) -> int:
-    return 1 << math.ceil(math.log2(at_least))
+def _clustered(
+    posterior: Posterior, stream: Stream, z: Floats, weight: Floats, count: int
+) -> Proposal:
+    return Proposal.clustered(z, weight, stream.uniform(count), posterior.emphasis)

@@ -5,18 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from qso_dask.evidence.ranking import Indices, log_sum
 from qso_dask.kernels.jit import Floats
 
-Indices = NDArray[np.intp]
 Heights = Callable[[Floats, Indices], Floats]
 """The ln posterior density at columns of frequencies, given each one's tag."""
 
 _PARTS = 4
 _OFFSETS = (np.arange(_PARTS) - (_PARTS - 1) / 2) / _PARTS
 _MAX_ROUNDS = 60
-_SPLITS_PER_ROUND = 128
+_SPLITS_PER_ROUND, _MAX_SPLITS = 128, 2**14
 _NEGLIGIBLE = -14.0
 
 
@@ -32,7 +31,12 @@ class Boxes:
 
     @classmethod
     def build(
-        cls, centre: Floats, width: float, slack: Floats, height: Floats, tag: Indices | int
+        cls,
+        centre: Floats,
+        width: Floats | float,
+        slack: Floats,
+        height: Floats,
+        tag: Indices | int,
     ) -> "Boxes":
         n = len(centre)
         boxes = cls(np.empty((3 * n + 2, len(height))))
@@ -77,22 +81,29 @@ class Boxes:
     def take(self, columns: Indices) -> "Boxes":
         return Boxes(self.table.take(columns, axis=1))
 
-    def refined(self, heights: Heights, tolerance: float) -> "Boxes":
+    def refined(self, heights: Heights, tolerance: float, caution: float) -> "Boxes":
         """Split boxes until weights drawn from them would have about this relative variance.
 
-        The boxes come back ordered by their first frequency.
+        A box is suspected of rising by `caution` times its slack. The boxes come back ordered by their first frequency.
         """
-        matters = self.log_bound > self.log_mass.max() + _NEGLIGIBLE
+        matters = (
+            self.log_mass + caution * self.slack.sum(axis=0) > self.log_mass.max() + _NEGLIGIBLE
+        )
         boxes = self.take(np.flatnonzero(matters))
-        for _ in range(_MAX_ROUNDS):
+        for done in range(_MAX_ROUNDS):
             roughness = np.minimum(boxes.slack.max(axis=0), 1.0) ** 2 + 1e-300
-            log_excess = boxes.log_bound - log_sum(boxes.log_mass) + np.log(roughness)
+            log_excess = boxes.log_mass + caution * boxes.slack.sum(axis=0)
+            log_excess += np.log(roughness) - log_sum(boxes.log_mass)
             excess = np.exp(np.minimum(log_excess, 0.0))
             if excess.sum() < tolerance:
                 break
             ranked = np.argsort(-log_excess)
             remaining = excess.sum() - np.cumsum(excess[ranked])
-            count = min(_SPLITS_PER_ROUND, 1 + np.count_nonzero(remaining > tolerance / 3))
+            count = min(
+                int(_SPLITS_PER_ROUND * 1.25**done),
+                _MAX_SPLITS,
+                1 + np.count_nonzero(remaining > tolerance / 3),
+            )
             parts = boxes.take(ranked[:count])._split(heights)
             boxes = Boxes(np.concatenate((boxes.table[:, ranked[count:]], parts.table), axis=1))
         table = np.concatenate((self.table.compress(~matters, axis=1), boxes.table), axis=1)
@@ -105,7 +116,8 @@ class Boxes:
         parts.centre[along] += (parts.width[along].reshape(-1, _PARTS) * _OFFSETS).ravel()
         parts.width[along] /= _PARTS
         parts.height[:] = heights(parts.centre, parts.tag)
-        parts.slack[along] = slack_along(parts.height.reshape(-1, _PARTS)).ravel()
+        seen = slack_along(parts.height.reshape(-1, _PARTS)).ravel()
+        parts.slack[along] = np.maximum(seen, parts.slack[along] / _PARTS**2)
         return parts
 
 
@@ -119,30 +131,6 @@ def slack_along(height: Floats) -> Floats:
     slack[..., 0], slack[..., -1] = steps[..., 0], steps[..., -1]
     np.maximum(steps[..., 1:], steps[..., :-1], out=slack[..., 1:-1])
     return slack
-
-
-def log_sum(values: Floats) -> float:
-    top = values.max()
-    return float(top + np.log(np.exp(np.maximum(values - top, -100.0)).sum()))
-
-
-def shares(log_mass: Floats) -> Floats:
-    mass = np.exp(np.maximum(log_mass - log_mass.max(), -100.0))
-    return mass / mass.sum()
-
-
-def largest(values: Floats, count: int) -> Indices:
-    """Where the `count` largest values are, in no order."""
-    if len(values) <= count:
-        return np.arange(len(values))
-    return np.argpartition(values, -count)[-count:]
-
-
-def peaks(values: Floats, count: int) -> Indices:
-    """Where the `count` highest local maxima are, in no order."""
-    padded = np.concatenate(([-np.inf], values, [-np.inf]))
-    found = np.flatnonzero((values >= padded[:-2]) & (values > padded[2:]))
-    return found[largest(values[found], count)]
 
 
 class BoxSampler:

@@ -21,7 +21,7 @@ MAX_CYCLES = 2_500_000
 """The most cycles of the shortest period that a baseline may hold."""
 
 _MIN_CELLS = 256
-_CHUNK = 4096
+_CHUNK = 2048
 _WAVE_ALONE = np.array([1e-9, 1e4, 1e4])
 
 
@@ -44,12 +44,27 @@ class Frequencies:
         self.centres = self.low + self.step * (np.arange(self.size) + 0.5)
 
     def scan(
-        self, likelihood: Likelihood, trace: Floats, reduce: Callable[[Floats], Floats]
+        self,
+        likelihood: Likelihood,
+        trace: Floats,
+        reduce: Callable[[Floats], Floats],
+        first: float | None = None,
     ) -> Floats:
-        """`reduce` of the filter's result at every centre, under the traced noise."""
+        """`reduce` of the filter's result at every centre, under the traced noise.
+
+        With `first`, the centres are shifted so as to start there.
+        """
+        first = self.centres[0] if first is None else first
         time, mag, _ = likelihood.data
         chunks = (
-            scan(time, mag, trace, self.centres[start], self.step, min(_CHUNK, self.size - start))
+            scan(
+                time,
+                mag,
+                trace,
+                first + start * self.step,
+                self.step,
+                min(_CHUNK, self.size - start),
+            )
             for start in range(0, self.size, _CHUNK)
         )
         return np.concatenate([reduce(chunk) for chunk in chunks], axis=-1)

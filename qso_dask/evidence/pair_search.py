@@ -6,13 +6,14 @@ best single sinusoids. Each later batch takes the frequencies that made the best
 
 import numpy as np
 
-from qso_dask.evidence.boxes import Boxes, BoxSampler, Indices, largest, peaks, shares, slack_along
+from qso_dask.evidence.boxes import Boxes, BoxSampler, slack_along
 from qso_dask.evidence.frequencies import Frequencies
 from qso_dask.evidence.period_search import PeriodSearch
 from qso_dask.evidence.posterior import Posterior
+from qso_dask.evidence.ranking import Indices, largest, peaks, shares
 from qso_dask.kernels import scan as rows
 from qso_dask.kernels.jit import Floats
-from qso_dask.kernels.scan import pair_gains, scan
+from qso_dask.kernels.scan import pair_gains
 from qso_dask.models.likelihood import NO_ROWS
 
 _FIRST_PEAKS, _FIRST_CELLS = 64, 24
@@ -20,6 +21,7 @@ _LATER_BATCHES, _BATCH = 8, 16
 _MAX_BOXES = 4000
 _DEPTH = 11.0
 _BACKGROUND = 0.04
+_TOLERANCE = 0.4
 
 
 class PairSearch:
@@ -33,7 +35,7 @@ class PairSearch:
     ) -> None:
         self._posterior, self._grid, self._single = posterior, grid, single.sampler
         self._tables = _tables(posterior, grid)
-        pairs, height = self._promising(single.cells, effort)
+        pairs, height = self._promising(single.height, effort)
         self._keys = np.sort(self._key(pairs))
         slack = np.array([self._slack(*pairs), self._slack(*pairs[::-1])])[::-1]
         # A box off the diagonal stands for its mirror image too.
@@ -45,12 +47,12 @@ class PairSearch:
             + np.log1p(mirrored)
         )
         boxes = Boxes.build(centres, grid.step, slack, height, mirrored)
-        boxes = boxes.refined(self._heights, 0.4 / effort)
+        boxes = boxes.refined(self._heights, _TOLERANCE / effort, caution=1.0)
         self._sampler = BoxSampler(boxes, shares(boxes.log_bound))
         self._copies = np.log1p(boxes.tag)
 
     def __call__(self, uniform: Floats) -> tuple[Floats, Floats, Indices]:
-        """Frequencies, and the ln density to divide by: infinite where another part has the point."""
+        """Frequencies, and their ln density: infinite where a background point hits a box."""
         edge, grid = 1 - _BACKGROUND, self._grid
         frequency, log_density, box = self._sampler(np.minimum(uniform / [[edge], [1]], 1.0))
         log_density += np.log(edge) - self._copies[box]
@@ -103,7 +105,9 @@ class PairSearch:
             found.append((batch[row], columns[index], heights[row, index]))
             if not queue and later > 0:
                 waiting = np.flatnonzero((partner > floor) & (order == grid.size))
-                queue = [waiting[largest(partner[waiting], _BATCH)]] if len(waiting) else []
+                waiting = waiting[largest(partner[waiting], _BATCH // 2)]
+                leads = peaks(partner, _BATCH - len(waiting), order == grid.size)
+                queue = [np.union1d(waiting, leads)] if len(waiting) + len(leads) else []
                 later -= 1
         one, other, height = (np.concatenate(part) for part in zip(*found, strict=True))
         keep = np.flatnonzero(height > floor)
@@ -115,14 +119,17 @@ def _tables(posterior: Posterior, grid: Frequencies) -> tuple[Floats, Floats, Fl
     """The first three arguments of `pair_gains`."""
     likelihood, (mean_sd, wave_sd) = posterior.likelihood, posterior.linear_sd[:2]
     trace = likelihood.trace(np.empty((0, 1)))
-    time, mag, _ = likelihood.data
-    # At half steps, the squares of the waves give the window at every sum of two frequencies.
-    halves = scan(time, mag, trace, grid.centres[0], grid.step / 2, 2 * grid.size - 1)
-    sums = np.array([0.5 * (halves[rows.COS_COS] - halves[rows.SIN_SIN]), halves[rows.SIN_COS]])
-    rising = 0.5 * scan(time, mag, trace, 0.0, grid.step, grid.size)[[rows.COS_ONE, rows.SIN_ONE]]
+    # The squares of the waves give the window at twice their frequency. So the centres give it at
+    # every other sum of two centres, and the points midway between them at the rest.
+    products = grid.scan(likelihood, trace, lambda chunk: chunk)
+    sums = np.empty((2, 2 * grid.size - 1))
+    sums[:, ::2] = _double_window(products)
+    sums[:, 1::2] = grid.scan(likelihood, trace, _double_window, grid.low + grid.step)[:, :-1]
+    rising = 0.5 * grid.scan(
+        likelihood, trace, lambda chunk: chunk[[rows.COS_ONE, rows.SIN_ONE]], 0.0
+    )
     differences = np.concatenate((rising[:, :0:-1] * [[1], [-1]], rising), axis=1)
 
-    products = halves[:, ::2]
     scale = (products[rows.ONE_ONE, 0] + mean_sd**-2) ** -0.5
     cos, sin, y = (products[index] * scale for index in (rows.COS_ONE, rows.SIN_ONE, rows.Y_ONE))
     singles = [
@@ -135,4 +142,8 @@ def _tables(posterior: Posterior, grid: Frequencies) -> tuple[Floats, Floats, Fl
         sin,
         grid.log_prior_at_centres - 2 * np.log(wave_sd) + np.log(grid.step),
     ]
-    return np.array(singles), sums, differences
+    return np.array(singles), sums, np.ascontiguousarray(differences)
+
+
+def _double_window(products: Floats) -> Floats:
+    return np.array([(products[rows.COS_COS] - products[rows.SIN_SIN]) / 2, products[rows.SIN_COS]])

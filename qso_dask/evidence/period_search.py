@@ -2,8 +2,8 @@
 
 The whole grid is scanned under a few values of the noise parameters, the anchors. The first is the
 noise without any sinusoid. A real signal leaves less noise, so whenever a leading peak would gain
-from other values, these become another anchor. The result only shapes the proposal: an oversight
-here costs samples, and shows in the error.
+from other values, these become another anchor. The result shapes only the proposal, which covers
+every frequency of the prior.
 """
 
 from dataclasses import replace
@@ -11,36 +11,35 @@ from dataclasses import replace
 import numpy as np
 
 from qso_dask.evidence.adaptive import adapt
-from qso_dask.evidence.boxes import (
-    Boxes,
-    BoxSampler,
-    Indices,
-    largest,
-    log_sum,
-    peaks,
-    shares,
-    slack_along,
-)
+from qso_dask.evidence.boxes import Boxes, BoxSampler, slack_along
 from qso_dask.evidence.frequencies import Frequencies
 from qso_dask.evidence.integral import Stream
+from qso_dask.evidence.plan import plan_for
 from qso_dask.evidence.posterior import Posterior
+from qso_dask.evidence.ranking import Indices, largest, log_sum, peaks, shares
 from qso_dask.kernels.coordinates import constrain
 from qso_dask.kernels.jit import Floats
 from qso_dask.kernels.linear import solve_linear
 from qso_dask.models.likelihood import NO_ROWS, Likelihood
 from qso_dask.models.parts import Sinusoids
 
-_MAX_ANCHORS = 5
+_MAX_ANCHORS = 6
 _CANDIDATES, _TRIALS = 6, 32
-_WORTH_AN_ANCHOR = 0.02
-"""The share of the evidence that a peak must stand to gain, or at least `_GAIN` in ln density."""
-_GAIN = 1.5
-_REWEIGHTED_CELLS = 600
-_REWEIGHTINGS = 3
+_WORTHY_GAIN, _WORTHY_SHARE = 1.5, 0.02
+"""A new anchor must raise a peak by this ln density, and to this share of the evidence."""
+_REWEIGHTED_CELLS, _REWEIGHTINGS = 400, 3
+_SLOW_CYCLES = 16
+"""Sinusoids with fewer cycles in the baseline can follow red noise, so they keep every cell."""
+_FAINT = -12.0
+"""Runs of cells that are this far below the top, in ln density, become one box."""
+_TOLERANCE = 0.05
 
 
 class PeriodSearch:
-    """`sampler` covers the prior's whole range. The tag of a box is its best anchor."""
+    """`sampler` draws frequencies. The tag of each of its boxes is the box's best anchor.
+
+    `anchors` are in the posterior's coordinates, and `spread` covers the noise about them.
+    """
 
     def __init__(
         self, posterior: Posterior, grid: Frequencies, stream: Stream, effort: float
@@ -48,62 +47,99 @@ class PeriodSearch:
         self._posterior, self._grid, self._effort = posterior, grid, effort
         self._likelihood, self._linear_sd = posterior.likelihood, posterior.linear_sd[:3]
         self._axes = posterior.axes[: len(posterior.model.noise)]
-        self.anchors = self._noise_alone(stream)
-        height = self._scan(self.anchors)
-        tag = np.zeros(grid.size, np.intp)
+        self.anchors, self.spread = self._noise_alone(stream)
+        self.height, tag = self._scan(self.anchors), np.zeros(grid.size, np.intp)
         while len(self._axes) and self.anchors.shape[1] < _MAX_ANCHORS * effort**0.5:
-            anchor = self._better_noise(height, tag, stream)
+            anchor = self._better_noise(tag, stream)
             if anchor is None:
                 break
             other = self._scan(anchor)
-            tag[other > height] = self.anchors.shape[1]
-            height, self.anchors = np.maximum(height, other), np.hstack((self.anchors, anchor))
-        self.cells = height
-        boxes = Boxes.build(grid.centres[None], grid.step, slack_along(height), height, tag)
-        boxes = boxes.refined(self._box_heights, 0.05 / effort)
-        # Tempered and prior shares bound the weights where the anchors misjudge a peak.
-        log_width = np.log(boxes.width[0])
-        cell = ((boxes.centre[0] - grid.low) / grid.step).astype(np.intp)
-        prior = grid.log_prior_at_centres[cell] + log_width
-        log_mass = boxes.log_bound
-        share = (
-            0.9 * shares(log_mass)
-            + 0.08 * shares(0.6 * log_mass + 0.4 * prior)
-            + 0.02 * shares(prior)
-        )
-        self.sampler = BoxSampler(boxes, share)
+            tag[other > self.height] = self.anchors.shape[1]
+            self.height = np.maximum(self.height, other)
+            self.anchors = np.hstack((self.anchors, anchor))
+        self.sampler = self._map(tag)
 
-    def conditional(self, frequency: Floats, noise: Floats) -> Floats:
-        """The filter's products, for the Gaussian that best describes the linear coefficients.
+    def noise(self, tag: Indices) -> Floats:
+        """The noise parameters of these anchors."""
+        return constrain(self.anchors.take(tag, axis=1), self._axes)[0]
 
-        Under volatility the weights depend on the residuals, so the two are iterated.
+    def conditional(self, frequency: Floats, noise: Floats, reweigh: bool = True) -> Floats:
+        """The filter's products, for a Gaussian that describes the linear coefficients.
+
+        Under a volatility the weights depend on the residuals, so `reweigh` iterates the two.
         """
         model = self._posterior.model
-        filtered = self._likelihood.products(noise[: len(model.process.parameters)], frequency)
-        for _ in range(0 if model.linear else _REWEIGHTINGS):
-            linear = solve_linear(filtered, self._linear_sd, NO_ROWS)[2:]
-            filtered = self._likelihood.products(noise, frequency, linear)
-        return filtered
+        products = self._likelihood.products(noise[: len(model.process.parameters)], frequency)
+        for _ in range(_REWEIGHTINGS if reweigh and not model.linear else 0):
+            linear = solve_linear(products, self._linear_sd, NO_ROWS)[2:]
+            products = self._likelihood.products(noise, frequency, linear)
+        return products
 
-    def _marginal(self, filtered: Floats) -> Floats:
-        return solve_linear(filtered, self._linear_sd, NO_ROWS)[0]
+    def _map(self, tag: Indices) -> BoxSampler:
+        grid, height, linear = self._grid, self.height, self._posterior.model.linear
+        slack, slow = slack_along(height), grid.low + _SLOW_CYCLES / max(grid.curve.baseline, 1e-9)
+        bound = height + slack
+        alone = (bound + slack > height.max() + _FAINT) | (grid.centres < slow)
+        if not linear:  # these heights are rough
+            alone[largest(bound, int(_REWEIGHTED_CELLS * self._effort))] = True
+        starts = np.flatnonzero(alone | np.roll(alone, 1) | (np.arange(grid.size) == 0))
+        cells = np.diff(starts, append=grid.size)
+        centre, width = grid.low + (starts + cells / 2) * grid.step, cells * grid.step
+        mean = np.add.reduceat(np.exp(np.maximum(bound - bound.max(), -600.0)), starts) / cells
+        level = np.where(
+            alone[starts],
+            height[starts],
+            np.minimum(np.log(mean) + bound.max(), height.max() + _FAINT),
+        )
+        boxes = Boxes.build(centre[None], width, slack[starts] * alone[starts], level, tag[starts])
+        boxes = boxes.refined(
+            self._box_heights, _TOLERANCE / self._effort if linear else 1.0, caution=2.0
+        )
+
+        centre, width = boxes.centre[0], boxes.width[0]
+        edges = np.append(centre - width / 2, centre[-1] + width[-1] / 2)
+        prior = np.log(
+            width * grid.prior.pdf(1 / np.sqrt(edges[1:] * edges[:-1])) / (edges[1:] * edges[:-1])
+        )
+        gain = boxes.log_bound - prior
+        # The tempered shares bound the weights where the anchors misjudge a peak.
+        if linear:
+            share = (
+                0.9 * shares(prior + gain)
+                + 0.08 * shares(prior + 0.6 * gain)
+                + 0.02 * shares(prior)
+            )
+        else:
+            # Slow sinusoids have modes that no scan sees. A smooth map leaves those undistorted.
+            share = (
+                0.3 * shares(prior + gain)
+                + 0.4 * shares(prior + 0.25 * gain)
+                + 0.05 * shares(prior + np.log(centre))
+            )
+            low = centre < slow
+            share[low] = (0.25 + share[low].sum()) * shares(np.log(width / centre)[low])
+        return BoxSampler(boxes, share / share.sum())
+
+    def _marginal(self, products: Floats) -> Floats:
+        return solve_linear(products, self._linear_sd, NO_ROWS)[0]
 
     def _heights(self, frequency: Floats, z: Floats) -> Floats:
         noise, log_prior = constrain(z, self._axes)
         log_prior += self._grid.log_prior(frequency[0])
-        return np.nan_to_num(
-            self._marginal(self.conditional(frequency, noise)) + log_prior, nan=-1e100
-        )
+        return np.fmax(self._marginal(self.conditional(frequency, noise)) + log_prior, -1e100)
 
     def _box_heights(self, frequency: Floats, tag: Indices) -> Floats:
         return self._heights(frequency, self.anchors.take(tag, axis=1))
 
-    def _noise_alone(self, stream: Stream) -> Floats:
-        if not len(self._axes):
-            return np.empty((0, 1))
+    def _noise_alone(self, stream: Stream) -> tuple[Floats, Floats]:
+        n = len(self._axes)
+        if not n:
+            return np.empty((0, 1)), np.empty(0)
         model = replace(self._posterior.model, mean=Sinusoids(0))
         posterior = Posterior(Likelihood(model, self._likelihood.curve), self._posterior.priors)
-        return adapt(posterior, stream, 1.0).centres[0, : len(self._axes), None].copy()
+        proposal = adapt(posterior, stream, plan_for(model))
+        spread = 0.7 * np.sqrt((proposal.factors[-1, :n] ** 2).sum(axis=1))  # of the wide component
+        return proposal.centres[-1, :n, None].copy(), spread
 
     def _scan(self, anchor: Floats) -> Floats:
         grid, model = self._grid, self._posterior.model
@@ -112,34 +148,29 @@ class PeriodSearch:
         marginal = grid.scan(self._likelihood, trace, self._marginal)
         height = marginal + grid.log_prior_at_centres + log_prior
         if not model.linear:  # the scan is blind to volatility, so redo its promising cells
-            count = int(_REWEIGHTED_CELLS * self._effort**2)
+            count = int(_REWEIGHTED_CELLS * self._effort**1.5)
             cells = np.union1d(largest(height, count), largest(marginal, count // 2))
-            cells = np.union1d(cells, largest(grid.log_prior_at_centres, count // 2))
             z = np.repeat(anchor, len(cells), axis=1)
             height[cells] = self._heights(grid.centres[None, cells], z)
         return height
 
-    def _better_noise(self, height: Floats, tag: Indices, stream: Stream) -> Floats | None:
+    def _better_noise(self, tag: Indices, stream: Stream) -> Floats | None:
         """The noise parameters from which a leading peak gains most, if that matters."""
-        grid, count = self._grid, int(_CANDIDATES * self._effort)
+        grid, height, count = self._grid, self.height, int(_CANDIDATES * self._effort)
         cells = np.union1d(peaks(height, count), peaks(height - grid.log_prior_at_centres, count))
         # Within its cell, move each candidate to the top of the parabola through its neighbours.
-        left, right = (
-            height[(cells + side).clip(0, grid.size - 1)] - height[cells] for side in (-1, 1)
-        )
+        left, right = height.take(cells + np.array([[-1], [1]]), mode="clip") - height[cells]
         shift = (0.5 * (left - right) / np.minimum(left + right, -1e-9)).clip(-0.5, 0.5)
-        frequency = np.repeat(grid.centres[cells] + grid.step * shift, _TRIALS)
-        moves = 2 * stream.sobol(len(self._axes), _TRIALS) - 1
-        moves[0] = 3 * (0.5 * moves[0] + 0.5) ** 2 * -1.6 + 0.3  # mostly towards less noise
-        moves[1:] *= 1.5
+        frequency = (grid.centres[cells] + grid.step * shift).clip(grid.low, grid.centres[-1])
+        # Trials lie within 1.5 prior widths, but the amplitude may fall by 4.5. The first stays put.
+        moves = 3 * stream.sobol(len(self._axes), _TRIALS) - 1.5
+        moves[0] = 0.3 - 4.8 * (moves[0] / 3 + 0.5) ** 2
         moves[:, 0] = 0
         z = (self.anchors[:, tag[cells], None] + moves[:, None]).reshape(len(moves), -1)
-        trials = self._heights(frequency[None], z).reshape(-1, _TRIALS)
-        best = trials.max(axis=1)
-        worth = (best > trials[:, 0] + _GAIN) & (
-            best > log_sum(height) + np.log(_WORTH_AN_ANCHOR / self._effort)
-        )
-        if not worth.any():
+        trials = self._heights(np.repeat(frequency, _TRIALS)[None], z).reshape(-1, _TRIALS)
+        best, enough = trials.max(axis=1), log_sum(height) + np.log(_WORTHY_SHARE / self._effort)
+        worthy = (best > trials[:, 0] + _WORTHY_GAIN) & (best > enough)
+        if not worthy.any():
             return None
-        winner = np.where(worth, best, -np.inf).argmax()
+        winner = np.where(worthy, best, -np.inf).argmax()
         return z[:, [winner * _TRIALS + trials[winner].argmax()]].copy()

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from qso_dask.evidence.proposal import Proposal
 from qso_dask.kernels.coordinates import constrain
 from qso_dask.kernels.jit import Floats
 from qso_dask.kernels.linear import solve_linear
 from qso_dask.models.families import LogNormal, LogUniform, Uniform
 from qso_dask.models.likelihood import NO_ROWS, Likelihood, Points
+from qso_dask.models.parts import StableWalk, Wiener
 
 Axis = tuple[float, float, float, float]
 """A row of the table that `constrain` takes."""
 
-STANDARD_NORMAL: Axis = (0.0, 0.0, 1.0, 0.0)
 UNIT_INTERVAL: Axis = (1.0, 0.0, 1.0, 0.0)
 
 
@@ -56,6 +57,11 @@ class Posterior:
         self.noise_axes = [axis(priors[parameter.stem]) for parameter in self.model.noise]
         self.axes = np.array(self.noise_axes + self._other_axes()).reshape(-1, 4)
 
+    @property
+    def emphasis(self) -> Floats:
+        """How much each coordinate counts in telling modes apart."""
+        return np.ones(len(self.axes))
+
     def _other_axes(self) -> list[Axis]:
         return [] if self.model.linear else [(0.0, 0.0, sd, 0.0) for sd in self.linear_sd]
 
@@ -63,6 +69,23 @@ class Posterior:
         values, log_prior = constrain(z, self.axes)
         n = len(self.noise_axes)
         return self.evaluate(values[:n], values[:0], values[n:], log_prior)
+
+    def explore(self, uniform: Floats) -> tuple[Floats, Floats]:
+        """The points of the first round, and their ln density."""
+        start, process = Proposal.prior(len(self.axes)), self.model.process
+        if not self.model.linear:  # the data confine the mean far more than its prior does
+            _, mag, variance = self.likelihood.data
+            walk = isinstance(process, StableWalk | Wiener)
+            centre, spread = (
+                (mag[0], 1.5 * variance[0] ** 0.5)
+                if walk
+                else (0.0, 1.5 * mag.std() + variance.min() ** 0.5)
+            )
+            start.centres[0, -1], start.factors[0, -1, -1] = (
+                centre / self.linear_sd[0],
+                min(1.0, spread / self.linear_sd[0]),
+            )
+        return start.draw(uniform, 1)
 
     def evaluate(
         self, noise: Floats, frequency: Floats, linear: Floats, log_prior: Floats | float = 0.0

@@ -6,16 +6,26 @@ from typing import Self
 import numpy as np
 
 from qso_dask.kernels.jit import Floats
-from qso_dask.kernels.mixture import LOGISTIC_SD, draw_mixture, fit_mixture
+from qso_dask.kernels.mixture import STUDENT_SD, cluster, draw_mixture, memberships, moments
 
-_INFLATION = 1.1
+_INFLATION = 1.15
 _GUARD_SHARE, _GUARD_WIDTH = 1 / 16, 2.2
-_EM_ITERATIONS = 6
+_FIT_SIZE = 2048
+_EM_STEPS = 3
+_MEMORY = 2.0
+_CLUSTER_WIDTH = 0.17
+"""How wide a cluster of few samples is taken to be, next to the whole."""
+
+_Components = tuple[Floats, Floats, Floats]
 
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
-    """A mixture; `factors` are the Cholesky factors of its components' covariances."""
+    """A mixture; `factors` are the Cholesky factors of its components' covariances.
+
+    A fitted one ends with a wide guard over all the samples, which finds, and bounds the weights
+    of, whatever the other components miss.
+    """
 
     shares: Floats
     centres: Floats
@@ -26,22 +36,60 @@ class Proposal:
         return cls(np.ones(1), np.zeros((1, dimensions)), np.eye(dimensions)[None])
 
     @classmethod
-    def fit(cls, z: Floats, weight: Floats, seeds: Floats) -> Self:
-        """A component for each of the uniform numbers `seeds`."""
-        return cls(*fit_mixture(z, weight, seeds, _EM_ITERATIONS))
+    def single(cls, z: Floats, weight: Floats) -> Self:
+        whole = _whole(z, weight)
+        return cls._guarded(whole, whole)
 
-    def guarded(self, overall: "Proposal") -> "Proposal":
-        """With a wide copy of `overall`, which finds and bounds what the fit has missed."""
-        return Proposal(
-            np.concatenate((self.shares * (1 - _GUARD_SHARE), overall.shares * _GUARD_SHARE)),
-            np.concatenate((self.centres, overall.centres)),
-            np.concatenate((self.factors, overall.factors * _GUARD_WIDTH)),
+    @classmethod
+    def clustered(cls, z: Floats, weight: Floats, seeds: Floats, emphasis: Floats) -> Self:
+        """A component for each of the uniform `seeds`; `emphasis` weighs the coordinates."""
+        z, weight = _thinned(z, weight)
+        whole = _whole(z, weight)
+        scale = emphasis / np.sqrt((whole[2][0] ** 2).sum(axis=1))
+        narrow = np.repeat(whole[2] * _CLUSTER_WIDTH, len(seeds), axis=0)
+        start = moments(z, cluster(z, weight, scale, seeds), narrow, _MEMORY)
+        return cls._guarded(_expect_and_maximise(z, weight, start), whole)
+
+    def refitted(self, z: Floats, weight: Floats) -> Self:
+        """Each component follows its own samples, so that a small mode is not lost."""
+        z, weight = _thinned(z, weight)
+        start = self.shares[:-1], self.centres[:-1], self.factors[:-1]
+        return self._guarded(_expect_and_maximise(z, weight, start), _whole(z, weight))
+
+    @classmethod
+    def _guarded(cls, parts: _Components, whole: _Components) -> Self:
+        shares = np.sqrt(parts[0])  # small components need more than their share of samples
+        return cls(
+            np.append(shares * ((1 - _GUARD_SHARE) / shares.sum()), _GUARD_SHARE),
+            np.concatenate((parts[1], whole[1])),
+            np.concatenate((parts[2], whole[2] * _GUARD_WIDTH)),
         )
 
     def draw(self, uniform: Floats, replicates: int) -> tuple[Floats, Floats]:
         """Points and their ln density. Each replicate gives each component its share of points."""
         count = uniform.shape[1] // replicates
-        counts = [max(1, round(share * count)) for share in self.shares.tolist()]
+        spare = count - len(self.shares)
+        counts = [1 + int(share * spare + 0.3) for share in self.shares.tolist()]
         counts[counts.index(max(counts))] += count - sum(counts)
-        factors = self.factors * (_INFLATION / LOGISTIC_SD)
+        factors = self.factors * (_INFLATION / STUDENT_SD)
         return draw_mixture(uniform, np.array(counts) * replicates, self.centres, factors)
+
+
+def _whole(z: Floats, weight: Floats) -> _Components:
+    return moments(z, weight[None], np.zeros((1, len(z), len(z))), 0.0)
+
+
+def _expect_and_maximise(z: Floats, weight: Floats, start: _Components) -> _Components:
+    parts = start
+    for _ in range(_EM_STEPS):
+        parts = moments(z, memberships(z, weight, *parts), start[2], _MEMORY)
+    return parts
+
+
+def _thinned(z: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """At most `_FIT_SIZE` samples, by systematic resampling."""
+    if len(weight) <= _FIT_SIZE:
+        return z, weight
+    copies = np.diff(np.floor(np.cumsum(weight) * _FIT_SIZE + 0.5), prepend=0)
+    chosen = np.flatnonzero(copies)
+    return z.take(chosen, axis=1), copies[chosen] / _FIT_SIZE

@@ -13,3 +13,4 @@ FIXED_LAG_COEFFICIENT = 0.1
 STEP_DAYS = 100.0  # the lag at which a stable step has the scale gamma
 MAX_COMPONENTS = 9
 MAX_SINUSOIDS = 2
+MAX_DIMENSIONS = 18

@@ -1,8 +1,8 @@
 """Mixture proposals: drawing from one, and fitting one to weighted samples.
 
-A component is a centre plus a lower-triangular factor times independent logistic variables. It is
-nearly as efficient as a normal on a normal posterior, but its tails fall off more slowly than those
-of any posterior in the sampler's coordinates, so the weights stay bounded.
+A component is a centre plus a lower-triangular factor times independent Student-t variables of 8
+degrees of freedom. It is nearly as efficient as a normal on a normal posterior, but its tails fall
+off more slowly than those of any posterior in the sampler's coordinates, so weights stay bounded.
 """
 
 import math
@@ -10,23 +10,24 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from qso_dask.kernels.codes import MAX_DIMENSIONS
 from qso_dask.kernels.elementary import exp, log
 from qso_dask.kernels.jit import (
+    LANES,
     Floats,
     Lanes,
     at,
-    copy,
     fill,
     inline,
     keep_alive,
     kernel,
     reduction,
+    row,
+    scratch,
 )
 
-LOGISTIC_SD = math.pi / math.sqrt(3)
-
-_BORROWED_SAMPLES = 2.0  # each component's covariance is shrunk, by this many samples' worth,
-_BORROWED_SHARE = 0.1  # towards this share of the covariance of all the samples
+STUDENT_SD = math.sqrt(8 / 6)
+_PEAK = 35 / 32 / math.sqrt(8)
 
 
 @kernel
@@ -39,7 +40,7 @@ def draw_mixture(
     for d in range(dimensions):
         u, x = at(uniform, d * size), at(white, d * size)
         for j in range(size):
-            x[j] = log(u[j] / (1.0 - u[j]))
+            x[j] = _student_quantile(u[j])
     start = 0
     for k in range(len(counts)):
         for d in range(dimensions):
@@ -49,23 +50,39 @@ def draw_mixture(
                 _add_scaled(target, factors[k, d, e], at(white, e * size + start), counts[k])
         start += counts[k]
 
-    density, distance, norm = np.empty(size), np.empty(size), np.empty(size)
-    fill(at(density, 0), 0.0, size)
-    for k in range(len(counts)):
-        share = counts[k] / size / _whiten(z, centres, factors, k, white)
-        fill(at(distance, 0), 0.0, size)
-        fill(at(norm, 0), 1.0, size)
-        for d in range(dimensions):
-            x = at(white, d * size)
-            for j in range(size):
-                distance[j] -= abs(x[j])
-                norm[j] *= 1.0 + exp(-abs(x[j]))
-        for j in range(size):
-            density[j] += share * exp(distance[j]) / (norm[j] * norm[j])
-    for j in range(size):
-        density[j] = log(density[j])
-    keep_alive((white, distance, norm))
+    density, peak = np.empty(size), math.exp(dimensions * math.log(_PEAK))
+    rows, product, total = scratch(MAX_DIMENSIONS), scratch(1), scratch(1)
+    for start in range(0, size, LANES):
+        m = min(LANES, size - start)
+        fill(total, 1e-300, m)
+        for k in range(len(counts)):
+            height = counts[k] / size * peak / _whiten(z, start, m, centres, factors, k, rows)
+            fill(product, 1.0, m)
+            for d in range(dimensions):
+                for j in range(m):
+                    product[j] *= 1.0 + 0.125 * row(rows, d)[j] * row(rows, d)[j]
+            for j in range(m):
+                square = product[j] * product[j]
+                total[j] += height / (square * square * math.sqrt(product[j]))
+        target = at(density, start)
+        for j in range(m):
+            target[j] = log(total[j])
+    keep_alive(white)
     return z, density
+
+
+@inline
+def _student_quantile(u: float) -> float:
+    """With w = 1 - |x| / sqrt(8 + x^2), the tail is a polynomial in w, which Newton inverts."""
+    tail = 0.5 - abs(u - 0.5)
+    root = math.sqrt(math.sqrt(tail))
+    w = root * (0.8223 + root * (0.2028 + 0.11 * root)) + 0.4 * tail * tail
+    for _ in range(2):
+        square, rest = w * w, w * (2.0 - w)
+        excess = square * square * (2.0 - w * (2.4 - w * (1.0 - w * (1 / 7)))) - tail * (32 / 35)
+        w -= excess / (rest * rest * rest)
+    x = (1.0 - w) * math.sqrt(8.0 / (w * (2.0 - w)))
+    return x if u > 0.5 else -x
 
 
 @kernel
@@ -101,126 +118,118 @@ def temper(log_weight: Floats, min_effective: float) -> tuple[Floats, float, flo
 
 
 @kernel
-def fit_mixture(
-    z: Floats, weight: Floats, seeds: Floats, iterations: int
-) -> tuple[Floats, Floats, Floats]:
-    """The shares, centres and covariance factors of normal components, fitted by EM.
+def cluster(z: Floats, weight: Floats, scale: Floats, seeds: Floats) -> Floats:
+    """Share the weight out among clusters, one row each, about centres chosen as in k-means++.
 
-    `weight` is normalised. There is a component for each of the uniform numbers `seeds`, which
-    choose the first centres as in k-means++.
+    There is a cluster for each of the uniform numbers `seeds`. `scale` multiplies each coordinate.
     """
     dimensions, size = z.shape
-    n = len(seeds)
-    shares, centres = np.empty(n), np.empty((n, dimensions))
-    factors, overall = np.empty((n, dimensions, dimensions)), np.empty((dimensions, dimensions))
-    white, member, work = np.empty((dimensions, size)), np.empty((n, size)), np.empty(size)
-    w = at(work, 0)
-    fill(at(overall, 0), 0.0, overall.size)
-    shares[0] = _moments(z, at(weight, 0), overall, 0, centres, factors, white, w)
-    if n == 1:
-        return shares, centres, factors
-    for d in range(dimensions):
-        for e in range(d + 1):
-            overall[d, e] = _dot(at(factors, d * dimensions), at(factors, e * dimensions), e + 1)
-
-    for k in range(n):
-        copy(at(factors, k * overall.size), at(factors, 0), overall.size)
-        shares[k] = 1.0
-    nearest = np.empty(size)
-    fill(at(nearest, 0), 1e300, size)
-    for k in range(n):
-        remaining, chosen = seeds[k] * _dot(at(weight, 0), at(nearest, 0), size), 0
-        while chosen < size - 1 and remaining >= weight[chosen] * nearest[chosen]:
-            remaining -= weight[chosen] * nearest[chosen]
+    member, nearest = np.empty((len(seeds), size)), np.empty(size)
+    closest = at(nearest, 0)
+    fill(closest, 1e100, size)
+    for k in range(len(seeds)):
+        remaining, chosen = seeds[k] * _dot(at(weight, 0), closest, size), 0
+        while chosen < size - 1 and remaining >= weight[chosen] * closest[chosen]:
+            remaining -= weight[chosen] * closest[chosen]
             chosen += 1
+        distance = at(member, k * size)
+        fill(distance, 0.0, size)
         for d in range(dimensions):
-            centres[k, d] = z[d, chosen]
-        _distances(z, centres, factors, k, white, w)
+            x, centre, factor = at(z, d * size), z[d, chosen], scale[d] * scale[d]
+            for j in range(size):
+                distance[j] += (x[j] - centre) * (x[j] - centre) * factor
         for j in range(size):
-            nearest[j] = w[j] if w[j] < nearest[j] else nearest[j]
-
-    for iteration in range(iterations):
-        sharpness = 0.5 if iteration else 2.0
-        fill(at(nearest, 0), 1e-300, size)
-        for k in range(n):
-            mine = at(member, k * size)
-            height = shares[k] / _distances(z, centres, factors, k, white, mine)
-            for j in range(size):
-                exponent = sharpness * mine[j]
-                mine[j] = height * exp(-exponent if exponent < 200.0 else -200.0)
-                nearest[j] += mine[j]
-        for k in range(n):
-            mine = at(member, k * size)
-            for j in range(size):
-                mine[j] = mine[j] / nearest[j] * weight[j] + 1e-100
-            shares[k] = _moments(z, mine, overall, k, centres, factors, white, w)
-    keep_alive((work, member, nearest, overall))
-    return shares, centres, factors
+            closest[j] = distance[j] if distance[j] < closest[j] else closest[j]
+    for k in range(len(seeds)):
+        mine = at(member, k * size)
+        for j in range(size):
+            mine[j] = weight[j] if mine[j] == closest[j] else 0.0
+    keep_alive(nearest)
+    return member
 
 
-@reduction
-def _moments(
-    z: Floats,
-    weight: Lanes,
-    overall: Floats,
-    k: int,
-    centres: Floats,
-    factors: Floats,
-    offsets: Floats,
-    work: Lanes,
-) -> float:
-    """Set component `k` to the weighted mean and covariance; give the total weight."""
+@kernel
+def memberships(
+    z: Floats, weight: Floats, shares: Floats, centres: Floats, factors: Floats
+) -> Floats:
+    """Share the weight out among normal components, one row each: the E step of EM."""
     dimensions, size = z.shape
-    total = _total(weight, size)
-    effective = total * total / _dot(weight, weight, size)
-    borrowed = _BORROWED_SAMPLES / (effective + _BORROWED_SAMPLES)
-    for d in range(dimensions):
-        x, offset = at(z, d * size), at(offsets, d * size)
-        centre = centres[k, d] = _dot(x, weight, size) / total
+    member, rows, total = np.empty((len(shares), size)), scratch(MAX_DIMENSIONS), scratch(1)
+    for start in range(0, size, LANES):
+        m = min(LANES, size - start)
+        fill(total, 1e-300, m)
+        for k in range(len(shares)):
+            height = shares[k] / _whiten(z, start, m, centres, factors, k, rows)
+            mine = at(member, k * size + start)
+            fill(mine, 0.0, m)
+            for d in range(dimensions):
+                for j in range(m):
+                    mine[j] += row(rows, d)[j] * row(rows, d)[j]
+            for j in range(m):
+                mine[j] = height * exp(-0.5 * mine[j] if mine[j] < 400.0 else -200.0)
+                total[j] += mine[j]
+        given = at(weight, start)
+        for j in range(m):
+            total[j] = given[j] / total[j]
+        for k in range(len(shares)):
+            mine = at(member, k * size + start)
+            for j in range(m):
+                mine[j] *= total[j]
+    return member
+
+
+@kernel
+def moments(
+    z: Floats, member: Floats, before: Floats, memory: float
+) -> tuple[Floats, Floats, Floats]:
+    """The total, mean and covariance factor under each row of weights: the M step of EM.
+
+    Each covariance is shrunk, by `memory` samples' worth, towards that of its factor `before`.
+    """
+    dimensions, size = z.shape
+    n = len(member)
+    shares, centres = np.empty(n), np.empty((n, dimensions))
+    factors, offsets = np.empty((n, dimensions, dimensions)), np.empty((dimensions + 2, size))
+    weight, work = at(offsets, dimensions * size), at(offsets, (dimensions + 1) * size)
+    for k in range(n):
+        mine = at(member, k * size)
         for j in range(size):
-            offset[j] = x[j] - centre
-            work[j] = offset[j] * weight[j]
-        for e in range(dimensions):
-            value = 0.0
-            if e <= d:
+            weight[j] = mine[j] + 1e-100
+        total = shares[k] = _total(weight, size)
+        borrowed = memory / (total * total / _dot(weight, weight, size) + memory)
+        for d in range(dimensions):
+            x, offset = at(z, d * size), at(offsets, d * size)
+            centre = centres[k, d] = _dot(x, weight, size) / total
+            for j in range(size):
+                offset[j] = x[j] - centre
+                work[j] = offset[j] * weight[j]
+            fill(at(factors, (k * dimensions + d) * dimensions), 0.0, dimensions)
+            for e in range(d + 1):
                 value = _dot(work, at(offsets, e * size), size) / total
-                value += borrowed * _BORROWED_SHARE * overall[d, e]
+                for f in range(e + 1):
+                    value += borrowed * before[k, d, f] * before[k, e, f]
                 value = value * (1.0 + 1e-6) + 1e-24 if e == d else value
                 for f in range(e):
                     value -= factors[k, d, f] * factors[k, e, f]
-                value = math.sqrt(value) if e == d else value / factors[k, e, e]
-            factors[k, d, e] = value
-    return total
+                factors[k, d, e] = math.sqrt(value) if e == d else value / factors[k, e, e]
+    keep_alive(offsets)
+    return shares, centres, factors
 
 
-@reduction
-def _whiten(z: Floats, centres: Floats, factors: Floats, k: int, white: Floats) -> float:
-    """Undo component `k`'s centre and factor; give the factor's determinant."""
-    dimensions, size = z.shape
+@inline
+def _whiten(
+    z: Floats, start: int, m: int, centres: Floats, factors: Floats, k: int, rows: Lanes
+) -> float:
+    """Undo component `k`'s centre and factor for a block of columns; give the determinant."""
     determinant = 1.0
-    for d in range(dimensions):
-        source, target = at(z, d * size), at(white, d * size)
+    for d in range(len(z)):
+        source, target = at(z, d * z.shape[1] + start), row(rows, d)
         centre, scale = centres[k, d], 1.0 / factors[k, d, d]
-        for j in range(size):
+        for j in range(m):
             target[j] = (source[j] - centre) * scale
         for e in range(d):
-            _add_scaled(target, -factors[k, d, e] * scale, at(white, e * size), size)
+            _add_scaled(target, -factors[k, d, e] * scale, row(rows, e), m)
         determinant *= factors[k, d, d]
-    return determinant
-
-
-@reduction
-def _distances(
-    z: Floats, centres: Floats, factors: Floats, k: int, white: Floats, out: Lanes
-) -> float:
-    """Squared distances from component `k`, in its own units; gives its determinant."""
-    dimensions, size = z.shape
-    determinant = _whiten(z, centres, factors, k, white)
-    fill(out, 0.0, size)
-    for d in range(dimensions):
-        x = at(white, d * size)
-        for j in range(size):
-            out[j] += x[j] * x[j]
     return determinant
 
 

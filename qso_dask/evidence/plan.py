@@ -1,0 +1,42 @@
+"""How many samples the adaptive estimator starts with, for each kind of model."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from qso_dask.models.model import Model
+from qso_dask.models.parts import StableWalk, White
+
+
+class Plan(NamedTuple):
+    exploration: int
+    """Points in the first round."""
+    round: int
+    """Points in each later round."""
+    effective: int
+    """Weights are tempered so as to keep this many effective points."""
+    settled: int
+    """Adaptation ends with this many, untempered."""
+    measurement: int
+    """Points in the first measurement."""
+    components: int
+    unseen: float = 0.0
+    """The rms evidence, in dex, of modes too small to be found, measured against tenfold effort."""
+
+
+@lru_cache
+def plan_for(model: Model, effort: float = 1.0) -> Plan:
+    dimensions = len(model.noise) + model.mean.count + (not model.linear)
+    # Where nothing but a volatility absorbs a misfit, fitting any long run of epochs is a mode.
+    rugged = isinstance(model.process, White) and not model.linear
+    if model.periodic and not model.linear:
+        plan = Plan(8192, 4096, 400, 600, 4096, 20, unseen=0.004)
+    elif rugged:
+        plan = Plan(1024, 512, 64, 96, 1024, 3)
+    elif isinstance(model.process, StableWalk):
+        plan = Plan(256, 256, 32, 48, 512, 1) if dimensions < 4 else Plan(512, 512, 64, 96, 1024, 3)
+    elif dimensions < 3:
+        plan = Plan(256, 256, 32, 48, 512, 1)
+    else:
+        plan = Plan(512, 512, 64, 96, 1024 if dimensions < 5 else 2048, 1)
+    sizes = (16 * round(size * effort / 16) for size in plan[:5])
+    return Plan(*sizes, plan.components, plan.unseen / effort)
