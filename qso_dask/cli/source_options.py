@@ -37,8 +37,8 @@ PANELS: dict[str, dict[str, tuple[Any, str | None, str]]] = {
     },
     "Columns and units": {
         "format": (str, "NAME", "The survey's format, where it is not recognised."),
-        "table": (str, "NAME", "Which table of a FITS or VOTable file, or which nested column."),
-        "columns": (str, "A,B,...", "Names for the columns of a text file without a header."),
+        "table": (str, "NAME", "Which table of a FITS or VOTable file, by name or number."),
+        "columns": (str, "A,B,...", "Names for all columns, as for a file without a header."),
         "id_column": (str, "NAME", "The column of object ids."),
         "id_from_file": (bool, None, "Each file is one object, named after the file."),
         "time_column": (str, "NAME", "The column of times."),

@@ -123,7 +123,7 @@ def _binned(block: Block, days: float) -> Block:
     opens = block.step(np.floor(night_clock(block) / days)) != 0
     bins = np.cumsum(opens) - 1
     binned = block.where(opens)
-    weight = block.rows["mag_err"] ** -2.0
+    weight = np.maximum(block.rows["mag_err"], 1e-100) ** -2.0  # the floor prevents overflow
     total = np.bincount(bins, weight)
     for name in ("time", "mag"):
         excess = block.rows[name] - binned.rows[name][bins]

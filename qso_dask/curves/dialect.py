@@ -15,12 +15,14 @@ SPACES = " "
 SEPARATORS = ("\t", ";", "|", ",", SPACES)
 COMMENT_MARKS = ("#", "\\", "%", "//", "```")
 SAMPLE_ROWS = 12
+MAX_ROW_CHARACTERS = 100_000
 
 _NUMBER = re.compile(
     r"[<>]?[-+\u2212]?(\d{1,3}([.,' \u00a0\u202f]\d{3})+([.,]\d+)?|\d+[.,]?\d*|[.,]\d+)"
     r"(?<!,)([ed][-+]?\d+)?|-?(nan|inf)|[(\[]\s*(-?\d|nan).*[)\]]",
     re.IGNORECASE | re.DOTALL,
 )
+_ENCLOSED = re.compile(r'"[^"]*"|\[[^\[\]]*\]')
 _WORD_AND_UNIT = re.compile(r'"[^"]*"|\S+(?:\s+[(\[][^)\]]*[)\]]|\s+-\s*\d\S*)?')
 
 
@@ -69,6 +71,12 @@ def sniff(head: list[str], known: Set[str]) -> Dialect:
     body = [i for i, line in enumerate(head) if _has_content(line) and not _is_comment(line)]
     if not body:
         raise InputError("It holds no rows.")
+    if any(
+        len(_ENCLOSED.sub("", line)) > MAX_ROW_CHARACTERS
+        for line in head
+        if len(line) > MAX_ROW_CHARACTERS
+    ):
+        raise InputError(f"It has a line of over {MAX_ROW_CHARACTERS:,} characters, lists apart.")
     sample = [head[i] for i in body[:: -max(1, len(body) // SAMPLE_ROWS)]]
     guesses = [_Guess(head, body, sample, separator, known) for separator in SEPARATORS]
     best = max(guesses, key=_Guess.score)
@@ -163,6 +171,8 @@ class _Guess:
         others = [split(text, separator) for separator in (",", "|", "\t")]
         others += [re.split(r"\s{2,}", text.strip()), _WORD_AND_UNIT.findall(text)]
         spellings = [(False, [name.strip('"') for name in names if name]) for names in others]
+        if text.startswith('"'):  # R leaves its column of row names unnamed
+            own.append((True, ["", *own[0][1]]))
         return spellings + own if "," in text or "|" in text else own + spellings
 
 

@@ -29,7 +29,7 @@ READ_ERRORS = (
 
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
+    b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
 # Hidden files, documents, pictures, and the metadata of Parquet and HATS folders.

@@ -68,8 +68,9 @@ def _default_names(
     width = len(table.columns)
     if width != 3 - (options.assume_error is not None):
         raise NeedsOptionError(
-            f"It has no header with known names; its first row is {table.first_row!r}. Name its "
-            f"{width} columns in order, as in --columns id,mjd,mag,mag_err, or give --time-column."
+            f"It has no header with known names; its first row is {table.first_row!r:.80}. Name "
+            f"its {width} columns in order, as in --columns id,mjd,mag,mag_err, or give "
+            "--time-column."
         )
     if options.unit is None:
         fitting = [name for name, f in formats.items() if f.columns and len(f.columns) == width]
@@ -229,7 +230,8 @@ def _id(
     if options.id_from_file:
         found = None
     else:
-        found = _pick(table, options.id_column or survey.id, usual().id, "--id-column", scalars)
+        named, within = options.id_column or survey.id, scalars if nested else None
+        found = _pick(table, named, usual().id, "--id-column", within)
     if found is None and nested and len(table) > len(table.files):
         raise NeedsOptionError(
             f"It has one row an object, but no ids among {some(scalars, 30)}. Give --id-column."

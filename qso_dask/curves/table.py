@@ -1,5 +1,6 @@
 """A stretch of a table as it stands in a file, before its columns have a meaning."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,13 @@ from qso_dask.curves.names import key, unit_in
 from qso_dask.curves.rows import Indices
 from qso_dask.curves.summary import some
 from qso_dask.errors import InputError, did_you_mean
+
+REPEAT_MARK = " (again)"
+# Names such as "[HB89] 0123+456" and "(1)" are not lists.
+_LIST = re.compile(
+    r"""\[\s*(([-+.\d'"]|(nan|null|none|true|false)\b)[^\]]*)?\]|[({][^,)}]*,[^)}]*[)}]""",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -80,9 +88,6 @@ class Table:
         )
 
 
-REPEAT_MARK = " (again)"
-
-
 def unique_names(names: Iterable[str]) -> list[str]:
     """
     >>> unique_names(["a", "", "a"])
@@ -119,19 +124,13 @@ def from_arrow(
 
 def lists_in_text(values: pa.Array) -> pa.Array:
     """Cells such as `[1.5,2.5]` as lists of text; any other column as it is."""
-    first = next((cell for cell in values[:50].to_pylist() if cell), "")
-    if not (first[:1] + first[-1:] in ("[]", "()", "{}") and _may_be_list(first[1:-1])):
+    if not any(_LIST.fullmatch(cell) for cell in values[:50].to_pylist() if cell):
         return values
     inner = pc.utf8_trim(values, "[](){} ")
     if cells.mask(pc.match_substring(inner, "...")).any():
         raise InputError("Its lists were cut short with '...' when it was saved. Save as Parquet.")
     inner = pc.if_else(cells.among(inner, ("", "null")), None, inner)
     return pc.split_pattern_regex(pc.replace_substring_regex(inner, "['\"]", ""), r"\s*,\s*|\s+")
-
-
-def _may_be_list(inner: str) -> bool:
-    first = inner.replace(",", " ").split()[:1]
-    return "," in inner or not first or first[0][-1] in "0123456789.'"
 
 
 def _is_list(kind: pa.DataType) -> bool:

@@ -26,6 +26,7 @@ MAX_BAD_FRACTION = 0.2
 MALFORMED = "with the wrong number of values"
 NOT_DATA = "without data"
 
+_REMARK = re.compile(r'(?<=\S) +# [^\n\t,;|"]*$', re.MULTILINE)
 _TOTALS = re.compile(r'\n"?(totals?|sum)"?:?[\s,;|][^\n]*[\s,;]*$', re.IGNORECASE)
 
 
@@ -121,7 +122,7 @@ def _next_block(reader: io.TextIOWrapper) -> tuple[str, bool]:
     """Whole lines that end outside quotes, and whether more may follow."""
     content = reader.read(BLOCK_CHARACTERS)
     if len(content) < BLOCK_CHARACTERS:
-        return content, False
+        return _without_remarks(content), False
     parts, quotes = [content], content.count('"')
     for _ in range(HEAD_LINES):
         parts.append(reader.readline(MAX_LINE_CHARACTERS))
@@ -130,7 +131,12 @@ def _next_block(reader: io.TextIOWrapper) -> tuple[str, bool]:
         quotes += parts[-1].count('"')
         if quotes % 2 == 0:
             break
-    return "".join(parts), True
+    return _without_remarks("".join(parts)), True
+
+
+def _without_remarks(content: str) -> str:
+    """Drop comments that follow a row, unless they could be the end of a cell or hold more."""
+    return _REMARK.sub("", content) if " # " in content else content
 
 
 def _classify(lines: pa.Array, dialect: Dialect) -> tuple[Mask, Mask]:

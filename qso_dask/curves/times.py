@@ -5,13 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qso_dask.curves.cleaning import LONE_MAX_EPOCHS
 from qso_dask.curves.layout import Layout, NeedsOptionError
 from qso_dask.curves.names import day_zero_in, key, usual
 from qso_dask.curves.options import IngestOptions
 from qso_dask.curves.rows import Floats
+from qso_dask.errors import InputError
 
 JD_OF_MJD_ZERO = 2400000.5
 FULL_JD = (2.3e6, 2.6e6)
+YEARS = (1880, 2100)
 LATEST_JD = 2_480_000
 """The year 2077. A survey's zero point that would give later dates has been added already."""
 DAYS = {"s": 1 / 86400, "min": 1 / 1440, "h": 1 / 24, "d": 1.0, "yr": 365.25}
@@ -32,19 +35,15 @@ def to_days(values: Floats, unit: str, layout: Layout, options: IngestOptions) -
     """`unit` is the column's own, which may also name a system, as "BJD - 2454833" does."""
     stated = [name for name, words in usual().time_units.items() if unit.lower() in words]
     time_unit = options.time_unit or (stated[0] if stated else None)
+    in_days = time_unit in (None, "d")
     days = values * DAYS[time_unit or "d"]
     finite = days[np.isfinite(days)]
-    if time_unit is None and (finite > FULL_JD[1]).sum() > finite.size / 2:
-        raise NeedsOptionError(
-            f"The times in {layout.time}, such as {finite.max():.12g}, are too large for days. "
-            "Give --time-unit."
-        )
     full = int(((finite > FULL_JD[0]) & (finite < FULL_JD[1])).sum())
-    centre, modified, named = _named_system(f"{key(layout.time)} {unit.lower()}")
-    zero = day_zero_in(f"{layout.time} {unit}")
-    survey_zero = layout.format.time_zero
+    centre, modified, julian = _named_system(f"{key(layout.time)} {unit.lower()}")
+    zero, survey_zero = day_zero_in(f"{layout.time} {unit}"), layout.format.time_zero
+
     offset: float | None
-    if time_unit not in (None, "d"):
+    if not in_days:
         offset = None
     elif full > finite.size / 2:
         offset = -JD_OF_MJD_ZERO
@@ -54,16 +53,47 @@ def to_days(values: Floats, unit: str, layout: Layout, options: IngestOptions) -
         offset = survey_zero - JD_OF_MJD_ZERO
     else:
         offset = 0.0 if modified else None
+    if in_days:
+        _refuse_mixture(finite, full, layout.time)
+    if time_unit is None:
+        _refuse_other_units(finite, layout.time, may_be_years=offset is None and not julian)
 
     if offset is not None:
         system = unit if re.fullmatch(r"MJD \(\w+\)", unit) else f"{centre}MJD"
     else:
-        system = f"{centre}JD less an unstated number" if named else "days from an unstated zero"
-    steps = f" in {time_unit}" if time_unit not in (None, "d") else ""
+        system = f"{centre}JD less an unstated number" if julian else "days from an unstated zero"
+    steps = "" if in_days else f" in {time_unit}"
     steps += f" {'+' if offset > 0 else '-'} {abs(offset):.12g}" if offset else ""
-    zero_known = offset is not None or options.time_system is not None
-    system = options.time_system or layout.format.time_system or system
-    return Times(days + (offset or 0.0), system, steps, zero_known, 0 < full < finite.size)
+    return Times(
+        days=days + (offset or 0.0),
+        system=options.time_system or layout.format.time_system or system,
+        steps=steps,
+        zero_known=offset is not None or options.time_system is not None,
+        mixed=0 < full < finite.size,
+    )
+
+
+def _refuse_mixture(days: Floats, n_full: int, column: str) -> None:
+    """A few strays are left to the cut on lone epochs, as are codes such as 0."""
+    n_short = int(((days > 100) & (days < FULL_JD[0])).sum())
+    if min(n_full, n_short) > max(LONE_MAX_EPOCHS, days.size / 100):
+        raise InputError(
+            f"{column} holds {n_full:,} full Julian dates and {n_short:,} shorter ones. "
+            "Write them all from one zero point."
+        )
+
+
+def _refuse_other_units(days: Floats, column: str, may_be_years: bool) -> None:
+    if (days > FULL_JD[1]).sum() > days.size / 2:
+        raise NeedsOptionError(
+            f"The times in {column}, such as {days.max():.12g}, are too large for days. "
+            "Give --time-unit, or write dates as MJD or as 2024-01-31."
+        )
+    if may_be_years and days.size and YEARS[0] < days.min() and days.max() < YEARS[1]:
+        raise NeedsOptionError(
+            f"The times in {column}, such as {days.max():.8g}, could be years or days. "
+            "Give --time-unit yr or --time-unit d."
+        )
 
 
 def _named_system(text: str) -> tuple[str, bool, bool]:

@@ -70,9 +70,10 @@ def measure(name):
         command = [sys.executable, "-m", "qso_dask.cli", "ingest", *arguments, "--out", out]
         start = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
-            said = child.stdout.read().decode().splitlines()[0]
+            lines = child.stdout.read().decode().splitlines()
             usage = os.wait4(child.pid, 0)[2]
         wall, files = time.perf_counter() - start, sum(p.is_file() for p in out.rglob("*"))
+    said = next(line for line in lines if not line.endswith("%"))
     print(
         f"{name:22}{wall:7.1f} s wall{usage.ru_utime + usage.ru_stime:7.1f} s CPU"
         f"{usage.ru_maxrss * 1024 / 1e6:6.0f} MB{files:5} files  {said.partition(': ')[2][:70]}",

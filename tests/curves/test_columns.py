@@ -221,6 +221,16 @@ class TestTimes:
         assert_curves(ingest(table), expected(ONE, "table"), 1e-9)
         assert_curves(ingest(write("one.csv", table.to_csv(index=False))), expected(ONE), 1e-9)
 
+    def test_years_are_not_taken_for_days(self, ingest):
+        table = ONE.assign(mjd=2000 + ONE.index / 4).rename(columns={"mjd": "epoch"})
+        with refused("years or days"):
+            ingest(table)
+        assert ingest(table, time_unit="yr").objects["baseline"][0] == 11 / 4 * 365.25
+
+    def test_two_zero_points_in_one_column_are_refused(self, ingest):
+        with refused("5 full Julian dates and 7 shorter"):
+            ingest(ONE.assign(mjd=ONE["mjd"] + 2400000.5 * (ONE.index < 5)))
+
     def test_other_units(self, ingest):
         seconds, truth = ONE.assign(mjd=ONE["mjd"] * 86400), expected(ONE, "table")
         with refused("--time-unit"):

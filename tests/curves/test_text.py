@@ -60,6 +60,8 @@ STYLES = {
     "row of units": lambda t: below_header(t, "," * (t.shape[1] - 3) + "d,mag,mag"),
     "trailing separators": lambda t: csv(t).replace("\n", ",,\n"),
     "trailing in rows only": lambda t: csv(t).replace("\n", ",\n").replace(",\n", "\n", 1),
+    "R's row names": lambda t: t.to_csv(sep=" ", quoting=2, index_label=False),
+    "remarks": lambda t: csv(t, sep=" ").replace("\n", " # checked\n"),
     "totals": lambda t: csv(t) + "Total,1.5,2.5,3.5\n",
     "joined files": lambda t: csv(t[:5]).encode("utf-8-sig") + csv(t[5:]).encode("utf-8-sig"),
     "notes": lambda t: csv(
@@ -76,7 +78,7 @@ def test_saved_in_any_style_gives_the_clean_result(ingest, write, table, style):
 
 @pytest.mark.parametrize("separator", ["\t", ",", " ", ";"])
 def test_ids_with_spaces(ingest, write, separator):
-    table = survey(["NGC 5548", "3C 273"])
+    table = survey(["NGC 5548", "3C 273", "[HB89] 0123+456", "(1)", "Field #2"])
     assert_curves(ingest(write("a.txt", csv(table, sep=separator))), expected(table))
 
 
@@ -103,6 +105,7 @@ def test_decimal_commas_that_look_like_thousands_follow_the_other_columns(ingest
         ("mjd,mag,mag,err\n1.5,20,21,0.1\n", "alike. Choose with --mag-column"),
         ("id,mjd,mag,mag_err\n", "no rows"),
         ("", "no rows"),
+        pytest.param("1.5," * 30_000, "over 100,000 characters", id="wide"),
         ("Dear colleague,\nhere are the data.\n", "no table"),
         (b"\x89HDF\r\n\x1a\n\0\0\0\0", "not text"),
         ('id,mjd,mag,mag_err\na,"[1. 2. ... 9.]","[1. 2. ... 9.]",0.1\n', "cut short"),
