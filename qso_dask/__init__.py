@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "InputError": "errors",
+    "calibrate": "pipeline.calibrate",
     "evidence": "evidence.single",
     "ingest": "pipeline.ingest",
     "log_likelihood": "models.likelihood",

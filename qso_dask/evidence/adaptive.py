@@ -7,6 +7,7 @@ A measurement that misses its aim is used only to fit a richer proposal for a la
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,8 @@ _SMALL_SAMPLE = 1.15
 """A scatter from 16 values, accepted because it is small, falls short of the truth by this."""
 _MAX_ROUNDS = 40
 _ROUNDS_PER_CLUSTERING = 3
+_USUAL_ROUNDS, _USUAL_REACH = 4, 3.0
+_RESTART_WIDTH = 0.3
 _MAX_STAGES = 8
 _EASY_SIZE = 2**15
 _MAX_SIZE = 2**19
@@ -71,15 +74,44 @@ def integrate(posterior: Posterior, stream: Stream, target: float, effort: float
 
 
 def adapt(posterior: Posterior, stream: Stream, plan: Plan) -> Proposal:
+    """A proposal close to the posterior."""
+    model, dimensions = posterior.model, len(posterior.axes)
+    if model.linear and not model.noise:  # nothing is left but frequencies, which are mapped
+        return Proposal.prior(dimensions)
+    first = _climb(
+        posterior, stream, plan, posterior.explore(stream.sobol(dimensions, plan.exploration))
+    )
+    centre = first.proposal.centres[-1]
+    unusual = (
+        first.rounds > _USUAL_ROUNDS or max(map(abs, centre[: len(model.noise)])) > _USUAL_REACH
+    )
+    if model.periodic or len(model.noise) < 2 or not unusual:
+        return first.proposal
+    # The first round saw little of so narrow or remote a posterior, and may have missed a mode.
+    climbs = [first]
+    for start in posterior.other_starts(centre, stream.sobol(dimensions, plan.restarts)):
+        points = Proposal.around(start, _RESTART_WIDTH).draw(
+            stream.sobol(dimensions, plan.round), 1
+        )
+        climbs.append(_climb(posterior, stream, plan, points))
+    return Proposal.merged([(climb.proposal, climb.log_evidence) for climb in climbs])
+
+
+class _Climb(NamedTuple):
+    proposal: Proposal
+    log_evidence: float
+    rounds: int
+
+
+def _climb(
+    posterior: Posterior, stream: Stream, plan: Plan, points: tuple[Floats, Floats]
+) -> _Climb:
     """Fit a proposal to its own weighted points, tempering the weights until there is no need."""
-    dimensions = len(posterior.axes)
-    proposal = Proposal.prior(dimensions)
-    if not posterior.model.noise and posterior.model.linear:  # at most the mapped frequencies
-        return proposal
-    points = posterior.explore(stream.sobol(dimensions, plan.exploration))
     for done in range(_MAX_ROUNDS):
         sample = _weigh(posterior, *points)
-        weight, power, effective, _ = temper(sample.log_weight, float(plan.effective))
+        weight, power, effective, log_total = temper(sample.log_weight, float(plan.effective))
+        if not math.isfinite(log_total):
+            raise FloatingPointError("the likelihood is not finite anywhere in the prior")
         if plan.components == 1:
             proposal = Proposal.single(sample.z, weight)
         elif done % _ROUNDS_PER_CLUSTERING == 0:
@@ -88,8 +120,9 @@ def adapt(posterior: Posterior, stream: Stream, plan: Plan) -> Proposal:
             proposal = proposal.refitted(sample.z, weight)
         if power == 1 and effective > plan.settled:
             break
-        points = proposal.draw(stream.sobol(dimensions, plan.round), 1)
-    return proposal
+        points = proposal.draw(stream.sobol(len(sample.z), plan.round), 1)
+    log_total = log_total if power == 1 else temper(sample.log_weight, 0.0)[3]
+    return _Climb(proposal, log_total - math.log(len(weight)), done + 1)
 
 
 def _weigh(posterior: Posterior, z: Floats, log_proposal: Floats) -> _Sample:

@@ -84,7 +84,8 @@ class Boxes:
     def refined(self, heights: Heights, tolerance: float, caution: float) -> "Boxes":
         """Split boxes until weights drawn from them would have about this relative variance.
 
-        A box is suspected of rising by `caution` times its slack. The boxes come back ordered by their first frequency.
+        A box is suspected of rising by `caution` times its slack. The boxes come back ordered by
+        their first frequency.
         """
         matters = (
             self.log_mass + caution * self.slack.sum(axis=0) > self.log_mass.max() + _NEGLIGIBLE

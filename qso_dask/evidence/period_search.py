@@ -17,7 +17,6 @@ from qso_dask.evidence.integral import Stream
 from qso_dask.evidence.plan import plan_for
 from qso_dask.evidence.posterior import Posterior
 from qso_dask.evidence.ranking import Indices, largest, log_sum, peaks, shares
-from qso_dask.kernels.coordinates import constrain
 from qso_dask.kernels.jit import Floats
 from qso_dask.kernels.linear import solve_linear
 from qso_dask.models.likelihood import NO_ROWS, Likelihood
@@ -46,10 +45,11 @@ class PeriodSearch:
     ) -> None:
         self._posterior, self._grid, self._effort = posterior, grid, effort
         self._likelihood, self._linear_sd = posterior.likelihood, posterior.linear_sd[:3]
-        self._axes = posterior.axes[: len(posterior.model.noise)]
         self.anchors, self.spread = self._noise_alone(stream)
         self.height, tag = self._scan(self.anchors), np.zeros(grid.size, np.intp)
-        while len(self._axes) and self.anchors.shape[1] < _MAX_ANCHORS * effort**0.5:
+        while (
+            len(self._posterior.model.noise) and self.anchors.shape[1] < _MAX_ANCHORS * effort**0.5
+        ):
             anchor = self._better_noise(tag, stream)
             if anchor is None:
                 break
@@ -61,7 +61,7 @@ class PeriodSearch:
 
     def noise(self, tag: Indices) -> Floats:
         """The noise parameters of these anchors."""
-        return constrain(self.anchors.take(tag, axis=1), self._axes)[0]
+        return self._posterior.constrain(self.anchors.take(tag, axis=1))[0]
 
     def conditional(self, frequency: Floats, noise: Floats, reweigh: bool = True) -> Floats:
         """The filter's products, for a Gaussian that describes the linear coefficients.
@@ -124,7 +124,7 @@ class PeriodSearch:
         return solve_linear(products, self._linear_sd, NO_ROWS)[0]
 
     def _heights(self, frequency: Floats, z: Floats) -> Floats:
-        noise, log_prior = constrain(z, self._axes)
+        noise, log_prior = self._posterior.constrain(z)
         log_prior += self._grid.log_prior(frequency[0])
         return np.fmax(self._marginal(self.conditional(frequency, noise)) + log_prior, -1e100)
 
@@ -132,7 +132,7 @@ class PeriodSearch:
         return self._heights(frequency, self.anchors.take(tag, axis=1))
 
     def _noise_alone(self, stream: Stream) -> tuple[Floats, Floats]:
-        n = len(self._axes)
+        n = len(self._posterior.model.noise)
         if not n:
             return np.empty((0, 1)), np.empty(0)
         model = replace(self._posterior.model, mean=Sinusoids(0))
@@ -143,7 +143,7 @@ class PeriodSearch:
 
     def _scan(self, anchor: Floats) -> Floats:
         grid, model = self._grid, self._posterior.model
-        noise, log_prior = constrain(anchor, self._axes)
+        noise, log_prior = self._posterior.constrain(anchor)
         trace = self._likelihood.trace(noise[: len(model.process.parameters)])
         marginal = grid.scan(self._likelihood, trace, self._marginal)
         height = marginal + grid.log_prior_at_centres + log_prior
@@ -162,8 +162,8 @@ class PeriodSearch:
         left, right = height.take(cells + np.array([[-1], [1]]), mode="clip") - height[cells]
         shift = (0.5 * (left - right) / np.minimum(left + right, -1e-9)).clip(-0.5, 0.5)
         frequency = (grid.centres[cells] + grid.step * shift).clip(grid.low, grid.centres[-1])
-        # Trials lie within 1.5 prior widths, but the amplitude may fall by 4.5. The first stays put.
-        moves = 3 * stream.sobol(len(self._axes), _TRIALS) - 1.5
+        # Moves reach 1.5 prior widths, but the amplitude may fall by 4.5. The first stays put.
+        moves = 3 * stream.sobol(len(self._posterior.model.noise), _TRIALS) - 1.5
         moves[0] = 0.3 - 4.8 * (moves[0] / 3 + 0.5) ** 2
         moves[:, 0] = 0
         z = (self.anchors[:, tag[cells], None] + moves[:, None]).reshape(len(moves), -1)

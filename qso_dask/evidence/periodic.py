@@ -46,7 +46,7 @@ class PeriodicPosterior(Posterior):
         return [UNIT_INTERVAL] * self.model.mean.count + super()._other_axes()
 
     def __call__(self, z: Floats) -> Batch:
-        values, log_prior = constrain(z, self.axes)
+        values, log_prior = self.constrain(z)
         first, second = len(self.model.noise), len(self.model.noise) + self.model.mean.count
         frequency, log_density, _ = self._frequencies(values[first:second])
         log_prior += self._grid.log_prior(frequency.ravel()).reshape(frequency.shape).sum(axis=0)

@@ -19,6 +19,8 @@ class Plan(NamedTuple):
     measurement: int
     """Points in the first measurement."""
     components: int
+    restarts: int = 8
+    """Further climbs, where the posterior is unusual."""
     unseen: float = 0.0
     """The rms evidence, in dex, of modes too small to be found, measured against tenfold effort."""
 
@@ -39,4 +41,4 @@ def plan_for(model: Model, effort: float = 1.0) -> Plan:
     else:
         plan = Plan(512, 512, 64, 96, 1024 if dimensions < 5 else 2048, 1)
     sizes = (16 * round(size * effort / 16) for size in plan[:5])
-    return Plan(*sizes, plan.components, plan.unseen / effort)
+    return Plan(*sizes, plan.components, round(plan.restarts * effort**0.5), plan.unseen / effort)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
 
 from qso_dask.evidence.proposal import Proposal
 from qso_dask.kernels.coordinates import constrain
@@ -54,8 +55,8 @@ class Posterior:
             [priors["amplitude"].scale] * 2 * self.model.mean.count if self.model.periodic else []
         )
         self.linear_sd = np.array([priors["mean"].sd, *waves])
-        self.noise_axes = [axis(priors[parameter.stem]) for parameter in self.model.noise]
-        self.axes = np.array(self.noise_axes + self._other_axes()).reshape(-1, 4)
+        noise_axes = [axis(priors[parameter.stem]) for parameter in self.model.noise]
+        self.axes = np.array(noise_axes + self._other_axes()).reshape(-1, 4)
 
     @property
     def emphasis(self) -> Floats:
@@ -65,27 +66,46 @@ class Posterior:
     def _other_axes(self) -> list[Axis]:
         return [] if self.model.linear else [(0.0, 0.0, sd, 0.0) for sd in self.linear_sd]
 
+    def constrain(self, z: Floats) -> tuple[Floats, Floats]:
+        """The values of the first `len(z)` coordinates, and the ln density in `z` of their prior."""
+        taus = self.model.exchangeable
+        if taus is None:
+            return constrain(z, self.axes[: len(z)])
+        ordered = z.copy()
+        ordered[taus] = _order_statistics(z[taus])
+        values, log_prior = constrain(ordered, self.axes[: len(z)])
+        return values, log_prior + 0.5 * (ordered[taus] ** 2 - z[taus] ** 2).sum(axis=0)
+
     def __call__(self, z: Floats) -> Batch:
-        values, log_prior = constrain(z, self.axes)
-        n = len(self.noise_axes)
+        values, log_prior = self.constrain(z)
+        n = len(self.model.noise)
         return self.evaluate(values[:n], values[:0], values[n:], log_prior)
 
     def explore(self, uniform: Floats) -> tuple[Floats, Floats]:
         """The points of the first round, and their ln density."""
-        start, process = Proposal.prior(len(self.axes)), self.model.process
+        start = Proposal.prior(len(self.axes))
         if not self.model.linear:  # the data confine the mean far more than its prior does
             _, mag, variance = self.likelihood.data
-            walk = isinstance(process, StableWalk | Wiener)
-            centre, spread = (
-                (mag[0], 1.5 * variance[0] ** 0.5)
-                if walk
-                else (0.0, 1.5 * mag.std() + variance.min() ** 0.5)
-            )
-            start.centres[0, -1], start.factors[0, -1, -1] = (
-                centre / self.linear_sd[0],
-                min(1.0, spread / self.linear_sd[0]),
-            )
+            if isinstance(self.model.process, StableWalk | Wiener):
+                centre, spread = mag[0], 1.5 * variance[0] ** 0.5
+            else:
+                centre, spread = 0.0, 1.5 * mag.std() + variance.min() ** 0.5
+            start.centres[0, -1] = centre / self.linear_sd[0]
+            start.factors[0, -1, -1] = min(1.0, spread / self.linear_sd[0])
         return start.draw(uniform, 1)
+
+    def other_starts(self, found: Floats, uniform: Floats) -> list[Floats]:
+        """Where else to climb from, given a mode `found` far out and a point for each start."""
+        n, taus = len(self.model.noise), self.model.exchangeable
+        reach = 1 + max(3.0, np.abs(found[:n]).max())
+        starts = [np.concatenate((reach * (2 * point[:n] - 1), found[n:])) for point in uniform.T]
+        if taus is not None:  # any number of the components may be as fast as the fastest
+            for fast in range(1, taus.stop - taus.start + 1):
+                start = found.copy()
+                start[taus] = 0.0
+                start[taus.start : taus.start + fast] = found[taus.start]
+                starts.append(start)
+        return starts
 
     def evaluate(
         self, noise: Floats, frequency: Floats, linear: Floats, log_prior: Floats | float = 0.0
@@ -100,3 +120,13 @@ class Posterior:
         return Batch(
             solved[0] + log_prior, solved[1], Points(solved[2:], frequency, noise), filtered
         )
+
+
+def _order_statistics(z: Floats) -> Floats:
+    """Map independent standard normals smoothly to sorted ones (Renyi 1953).
+
+    Sampling only one order of exchangeable parameters leaves no mirror images of a mode to miss.
+    """
+    remaining = np.arange(len(z), 0, -1)[:, None]
+    log_above = np.cumsum(log_ndtr(-z.clip(-35, 35)) / remaining, axis=0)
+    return -ndtri_exp(log_above)

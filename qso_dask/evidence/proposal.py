@@ -1,5 +1,6 @@
 """The distributions that the adaptive estimator draws from."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,6 +13,7 @@ _INFLATION = 1.15
 _GUARD_SHARE, _GUARD_WIDTH = 1 / 16, 2.2
 _FIT_SIZE = 2048
 _EM_STEPS = 3
+_MAX_MERGED, _NEGLIGIBLE = 6, 10.0
 _MEMORY = 2.0
 _CLUSTER_WIDTH = 0.17
 """How wide a cluster of few samples is taken to be, next to the whole."""
@@ -33,7 +35,30 @@ class Proposal:
 
     @classmethod
     def prior(cls, dimensions: int) -> Self:
-        return cls(np.ones(1), np.zeros((1, dimensions)), np.eye(dimensions)[None])
+        return cls.around(np.zeros(dimensions))
+
+    @classmethod
+    def around(cls, centre: Floats, width: float = 1.0) -> Self:
+        return cls(np.ones(1), centre[None].copy(), width * np.eye(len(centre))[None])
+
+    @classmethod
+    def merged(cls, proposals: list[tuple["Proposal", float]]) -> Self:
+        """The distinct ones among fitted proposals, each given with the ln evidence that it found."""
+        kept: list[tuple[Proposal, float]] = []
+        top = max(evidence for _, evidence in proposals)
+        for proposal, evidence in sorted(proposals, key=lambda pair: -pair[1]):
+            centre = proposal.centres[-1]
+            if evidence > top - _NEGLIGIBLE and not any(other._covers(centre) for other, _ in kept):
+                kept.append((proposal, math.exp((evidence - top) / 2)))
+        kept = kept[:_MAX_MERGED]
+        shares = np.concatenate([proposal.shares * share for proposal, share in kept])
+        centres = np.concatenate([proposal.centres for proposal, _ in kept])
+        return cls(shares / shares.sum(), centres, np.concatenate([p.factors for p, _ in kept]))
+
+    def _covers(self, point: Floats) -> bool:
+        """Whether the point is within one standard deviation of the whole, in every coordinate."""
+        variance = (self.factors[-1] ** 2).sum(axis=1) / _GUARD_WIDTH**2
+        return bool(((point - self.centres[-1]) ** 2 < variance).all())
 
     @classmethod
     def single(cls, z: Floats, weight: Floats) -> Self:

@@ -11,7 +11,6 @@ from qso_dask.evidence.fit import maximise
 from qso_dask.evidence.integral import Integral, Stream
 from qso_dask.evidence.posterior import Posterior
 from qso_dask.evidence.result import STATISTICS, Flag
-from qso_dask.kernels.codes import COMPONENTS
 from qso_dask.kernels.jit import Floats
 from qso_dask.kernels.linear import solve_linear
 from qso_dask.kernels.quantiles import quantiles
@@ -56,18 +55,16 @@ def summarise(posterior: Posterior, integral: Integral, stream: Stream, fit: boo
     values = np.hstack((likelihood.to_values(points), likelihood.to_values(best)))
     if model.mean.count == 2:
         values[1:7] = np.where(values[2] > values[5], values[[4, 5, 6, 1, 2, 3]], values[1:7])
+    first_noise = len(model.mean.parameters)
+    if model.exchangeable is not None:
+        values[first_noise:][model.exchangeable].sort(axis=0)
     table = np.empty((len(values), len(STATISTICS)))
     values, table[:, 3] = np.ascontiguousarray(values[:, :-1]), values[:, -1]
-    first_noise = len(model.mean.parameters)
     others = [0, *range(first_noise, len(values))]
     table[others, :3] = _percentiles(values[others], weight)
     if model.periodic:
         table[1:first_noise, :3] = _wave_percentiles(values[1:first_noise], in_mode / in_mode.sum())
     flags |= _cautions(posterior, table)
-    if model.process.memory == COMPONENTS:  # after the cautions, as sorting narrows each of them
-        taus = slice(first_noise + 1, first_noise + len(model.process.parameters))
-        table[taus, :3] = _percentiles(np.sort(values[taus], axis=0), weight)
-        table[taus, 3].sort()
     probability = min(float(in_mode.sum()), 1.0) if model.periodic else math.nan
     return Summary(table, height, probability, int(flags))
 

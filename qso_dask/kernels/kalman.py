@@ -273,14 +273,16 @@ def _gain_lagged(
         p11, p12, p22 = p[j], p[LANES + j], p[2 * LANES + j]
         innovation = g[j] * q[j]
         with_x = a[j] * p11 + c[j] * p12
-        v11 = a[j] * with_x + c[j] * (a[j] * p12 + c[j] * p22) + innovation
+        carried = max(a[j] * with_x + c[j] * (a[j] * p12 + c[j] * p22), 0.0)
+        v11 = carried + innovation
         v12 = keeps_x * with_x + (1.0 - keeps_x) * innovation
-        v22 = keeps_x * p11 + (1.0 - keeps_x) * innovation
         det[j] *= v11 + e2
         precision[j] = 1.0 / (v11 + e2)
         k1, k2 = v11 * precision[j], v12 * precision[j]
         gain[j], gain[LANES + j] = k1, k2
-        p[j], p[LANES + j], p[2 * LANES + j] = k1 * e2, k2 * e2, v22 - k2 * v12
+        p[j], p[LANES + j] = k1 * e2, k2 * e2
+        # For z_i this is v22 - k2 v12 too, in a form that does not cancel.
+        p[2 * LANES + j] = p11 - k2 * v12 if keeps_x else k2 * (carried + e2)
 
 
 @inline
@@ -325,6 +327,7 @@ def _gain_summed(
         for j in range(m):
             total[j] += row(cross, k)[j]
     for j in range(m):
+        total[j] = max(total[j], e2)  # which only rounding, at absurd variances, can undercut
         det[j] *= total[j]
         precision[j] = 1.0 / total[j]
     for k in range(n_states):

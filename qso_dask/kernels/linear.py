@@ -10,6 +10,8 @@ from qso_dask.kernels.jit import LANES, Floats, at, copy, fill, kernel, row, scr
 
 _LINEAR = 1 + 2 * MAX_SINUSOIDS
 _PRODUCTS = (_LINEAR + 1) * (_LINEAR + 2) // 2
+_ROUNDING = 1e-14
+"""A chi-square below this share of the one before the fit is only rounding error."""
 
 
 @kernel
@@ -47,8 +49,9 @@ def solve_linear(filtered: Floats, prior_sd: Floats, normals: Floats) -> Floats:
                         det[j] *= pivot * spread
                         row(inverse, k)[j] = 1.0 / math.sqrt(pivot)
         log_det, marginal = at(filtered, start), at(result, start)
+        whole = at(filtered, (1 + last + n) * size + start)
         for j in range(m):
-            excess[j] = log_det[j] + work[j]
+            excess[j] = log_det[j] + max(work[j], _ROUNDING * whole[j])
             marginal[j] = -0.5 * (excess[j] + log(det[j]))
 
         for k in range(n - 1, -1, -1):

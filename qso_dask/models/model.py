@@ -7,7 +7,14 @@ from typing import Literal
 
 from qso_dask.errors import InputError
 from qso_dask.models.parameters import Parameter
-from qso_dask.models.parts import Process, Sinusoids, StableWalk, Volatility, White
+from qso_dask.models.parts import (
+    OrnsteinUhlenbeckSum,
+    Process,
+    Sinusoids,
+    StableWalk,
+    Volatility,
+    White,
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,12 @@ class Model:
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
         return self.mean.parameters + self.noise
+
+    @cached_property
+    def exchangeable(self) -> slice | None:
+        """The places in `noise` whose order means nothing: the time scales of a sum."""
+        summed = isinstance(self.process, OrnsteinUhlenbeckSum)
+        return slice(1, len(self.process.parameters)) if summed else None
 
     @property
     def periodic(self) -> bool:

@@ -38,6 +38,7 @@ class Process:
 
     drive: ClassVar[int] = codes.STILL
     memory: ClassVar[int] = codes.NOTHING
+    contains_ou: ClassVar[bool] = False
     _parameters: ClassVar[tuple[Parameter, ...]] = ()
 
     @property
@@ -68,6 +69,7 @@ class OrnsteinUhlenbeck(Process):
     """a_i = exp(-dt_i / tau), a_1 = 0, q_i = sigma^2 tau / 2 (1 - a_i^2)."""
 
     drive = codes.OU
+    contains_ou = True
     _parameters: ClassVar[tuple[Parameter, ...]] = (p.SIGMA, p.TAU)
 
 
@@ -81,6 +83,7 @@ class Car2Equal(OrnsteinUhlenbeck):
     """As OU, with c_i = exp(-(t_i - t_(i-2)) / tau)."""
 
     memory = codes.SECOND_LAG
+    contains_ou = False
 
 
 class Car2(OrnsteinUhlenbeck):

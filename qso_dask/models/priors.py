@@ -19,6 +19,9 @@ from qso_dask.models.registry import ALIASES, MODELS
 from qso_dask.yaml_file import Strict, load_yaml, validate
 
 SHIPPED = ("default", "broad")
+OU_STEMS = ("sigma", "tau")
+"""A model that contains `ou` shares these priors with it, or their Bayes factor would partly
+measure a difference of priors."""
 
 _SCALE_FAMILIES = ("lognormal", "loguniform", "uniform")
 _FAMILIES = {
@@ -52,7 +55,10 @@ class Priors(Strict):
 
     def for_model(self, model: Model) -> dict[str, Any]:
         """The prior of each of the model's parameters, by stem."""
-        known = {PHASE.stem: _PHASE_PRIOR, **self.parameters, **self.models.get(model.name, {})}
+        known = {PHASE.stem: _PHASE_PRIOR, **self.parameters}
+        if model.process.contains_ou:
+            known |= {s: prior for s, prior in self.models.get("ou", {}).items() if s in OU_STEMS}
+        known |= self.models.get(model.name, {})
         try:
             chosen = {parameter.stem: known[parameter.stem] for parameter in model.parameters}
         except KeyError as error:

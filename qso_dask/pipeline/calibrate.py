@@ -1,0 +1,62 @@
+"""Learn priors from a survey."""
+
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from qso_dask.curves.curve import MIN_EPOCHS
+from qso_dask.curves.options import IngestOptions
+from qso_dask.curves.store import CurveStore
+from qso_dask.errors import InputError
+from qso_dask.evidence.calibration import learn_priors
+from qso_dask.evidence.settings import EstimatorSettings
+from qso_dask.models.priors import Priors, load_priors
+from qso_dask.pipeline.ingest import Progress, ingest
+from qso_dask.yaml_file import validate
+
+SAMPLE, MIN_SAMPLE = 100, 20
+
+
+def calibrate(
+    source: Any,
+    seed: int = 0,
+    period_range: tuple[float, float] | None = None,
+    options: IngestOptions | None = None,
+    progress: Progress | None = None,
+    **reading_options: Any,
+) -> Priors:
+    """Priors fitted to 100 random curves of `source`, which is read as by `ingest`.
+
+    Pass the result as `priors` to `run` or `evidence`, or save its `to_yaml()`.
+    """
+    validate({"seed": seed}, EstimatorSettings, "Bad option")
+    load_priors(period_range=period_range)
+    with TemporaryDirectory() as folder:
+        store = ingest(source, Path(folder) / "curves.zarr", options, progress, **reading_options)
+        return calibrate_store(store, seed, period_range, progress)
+
+
+def calibrate_store(
+    store: CurveStore,
+    seed: int,
+    period_range: tuple[float, float] | None = None,
+    progress: Progress | None = None,
+) -> Priors:
+    usable = np.flatnonzero(store.objects["n_epochs"] >= MIN_EPOCHS)
+    if len(usable) < MIN_SAMPLE:
+        raise InputError(
+            f"Calibration needs {MIN_SAMPLE} curves of at least {MIN_EPOCHS} epochs, but there are "
+            f"{len(usable)}. Use the default priors, `--priors broad` or a priors file"
+        )
+    chosen = np.sort(np.random.default_rng(seed).choice(usable, min(SAMPLE, len(usable)), False))
+    curves = [store.read(index, index + 1)[0] for index in chosen.tolist()]
+    done = count(1)
+
+    def advance() -> None:
+        if progress:
+            progress("Fitting", next(done), len(curves))
+
+    return learn_priors(curves, load_priors("broad", period_range=period_range), seed, advance)
