@@ -28,6 +28,7 @@ SHARD = 2**21
 RESERVED_NAMES = frozenset(
     {"id", "curve", "model", "models", "statistic", "status", "digest", "flags"}
     | {"log10_evidence", "log10_evidence_error", "max_log_likelihood"}
+    | {"curve_digest", "model_class", "model_label", "n_parameters"}
 )
 """Names that a run's results use, and that a source's own columns must therefore avoid."""
 
