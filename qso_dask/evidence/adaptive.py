@@ -24,7 +24,7 @@ _SMALL_SAMPLE = 1.15
 """A scatter from 16 values, accepted because it is small, falls short of the truth by this."""
 _MAX_ROUNDS = 40
 _ROUNDS_PER_CLUSTERING = 3
-_USUAL_ROUNDS, _USUAL_REACH = 4, 3.0
+_USUAL_ROUNDS, _USUAL_REACH, _USUAL_EPOCHS = 3, 3.0, 150
 _RESTART_WIDTH = 0.3
 _MAX_STAGES = 8
 _EASY_SIZE = 2**15
@@ -82,12 +82,14 @@ def adapt(posterior: Posterior, stream: Stream, plan: Plan) -> Proposal:
         posterior, stream, plan, posterior.explore(stream.sobol(dimensions, plan.exploration))
     )
     centre = first.proposal.centres[-1]
-    unusual = (
-        first.rounds > _USUAL_ROUNDS or max(map(abs, centre[: len(model.noise)])) > _USUAL_REACH
+    usual = (
+        first.rounds <= _USUAL_ROUNDS
+        and max(map(abs, centre[: len(model.noise)])) <= _USUAL_REACH
+        and len(posterior.likelihood.curve) <= _USUAL_EPOCHS
     )
-    if model.periodic or len(model.noise) < 2 or not unusual:
+    if usual or len(model.noise) < 2 or not plan.restarts:
         return first.proposal
-    # The first round saw little of so narrow or remote a posterior, and may have missed a mode.
+    # The first round sees little of a narrow or remote posterior, and may have missed a mode.
     climbs = [first]
     for start in posterior.other_starts(centre, stream.sobol(dimensions, plan.restarts)):
         points = Proposal.around(start, _RESTART_WIDTH).draw(

@@ -31,8 +31,9 @@ def advice(
     ]
     if strained:
         notes.append(
-            f"Posteriors lie far out in the priors' tails for many curves under {', '.join(strained)}"
-            ", so the ranking partly measures the priors. Run again, into another folder, with "
+            "Posteriors lie far out in the priors' tails for many curves under "
+            f"{', '.join(strained)}, so the ranking partly measures the priors. "
+            "Run again, into another folder, with "
             "`--priors calibrate` (20 curves or more) or `--priors broad`."
         )
     usable = n_epochs >= MIN_EPOCHS
@@ -44,16 +45,18 @@ def advice(
         faults = []
         if any(prior.quantile(np.array(1 - _MOSTLY_TRENDS)) > span for prior in periods):
             faults.append(
-                f"over {_MOSTLY_TRENDS:.0%} of the prior lies beyond the baseline, where a sinusoid is only a trend"
+                f"over {_MOSTLY_TRENDS:.0%} of the prior lies beyond the baseline, "
+                "where a sinusoid is only a trend"
             )
         if high < span / 2:
             faults.append("longer periods would fit within the baseline")
         if low > _FEW_EPOCHS_A_CYCLE * spacing:
             faults.append("the cadence resolves shorter periods")
         if faults and span > 0:
+            shortest, longest = (float(f"{x:.2g}") for x in (min(low, 2 * spacing), 3 * span))
             notes.append(
                 f"The periods, {low:g} to {high:g} days, do not suit a typical baseline of "
                 f"{span:.3g} days with epochs {spacing:.2g} days apart: {'; '.join(faults)}. "
-                f"Consider `--period-range {min(low, 2 * spacing):.2g} {float(f'{3 * span:.2g}'):g}`."
+                f"Consider `--period-range {shortest:g} {longest:g}`."
             )
     return notes

@@ -41,8 +41,8 @@ def learn_priors(
 ) -> Priors:
     """`start` begins the fits, and keeps every prior that is not learned.
 
-    Only medians and median deviations are used, and scales that run away are left out, so degenerate
-    fits neither collapse a prior nor blow it up. `advance` is called after each curve.
+    Only medians and median deviations are used, and scales that run away are left out, so
+    degenerate fits neither collapse a prior nor blow it up. `advance` is called after each curve.
     """
     models = [model for model in select_models("paper") if _learned_stems(model)]
     rough = EstimatorSettings(target_error=0.3, seed=seed)

@@ -23,7 +23,7 @@ from qso_dask.models.likelihood import NO_ROWS, Likelihood
 from qso_dask.models.parts import Sinusoids
 
 _MAX_ANCHORS = 6
-_CANDIDATES, _TRIALS = 6, 32
+_CANDIDATES, _TRIALS, _LADDER = 6, 32, 6
 _WORTHY_GAIN, _WORTHY_SHARE = 1.5, 0.02
 """A new anchor must raise a peak by this ln density, and to this share of the evidence."""
 _REWEIGHTED_CELLS, _REWEIGHTINGS = 400, 3
@@ -137,7 +137,7 @@ class PeriodSearch:
             return np.empty((0, 1)), np.empty(0)
         model = replace(self._posterior.model, mean=Sinusoids(0))
         posterior = Posterior(Likelihood(model, self._likelihood.curve), self._posterior.priors)
-        proposal = adapt(posterior, stream, plan_for(model))
+        proposal = adapt(posterior, stream, plan_for(model)._replace(restarts=0))
         spread = 0.7 * np.sqrt((proposal.factors[-1, :n] ** 2).sum(axis=1))  # of the wide component
         return proposal.centres[-1, :n, None].copy(), spread
 
@@ -166,7 +166,11 @@ class PeriodSearch:
         moves = 3 * stream.sobol(len(self._posterior.model.noise), _TRIALS) - 1.5
         moves[0] = 0.3 - 4.8 * (moves[0] / 3 + 0.5) ** 2
         moves[:, 0] = 0
-        z = (self.anchors[:, tag[cells], None] + moves[:, None]).reshape(len(moves), -1)
+        moves[:, -_LADDER:] = 0
+        z = self.anchors[:, tag[cells], None] + moves[:, None]
+        for k, ladder in self._posterior.short_time_scales(_LADDER).items():
+            z[k, :, -_LADDER:] = ladder
+        z = z.reshape(len(moves), -1)
         trials = self._heights(np.repeat(frequency, _TRIALS)[None], z).reshape(-1, _TRIALS)
         best, enough = trials.max(axis=1), log_sum(height) + np.log(_WORTHY_SHARE / self._effort)
         worthy = (best > trials[:, 0] + _WORTHY_GAIN) & (best > enough)

@@ -19,7 +19,7 @@ class Plan(NamedTuple):
     measurement: int
     """Points in the first measurement."""
     components: int
-    restarts: int = 8
+    restarts: int = 6
     """Further climbs, where the posterior is unusual."""
     unseen: float = 0.0
     """The rms evidence, in dex, of modes too small to be found, measured against tenfold effort."""
@@ -31,7 +31,7 @@ def plan_for(model: Model, effort: float = 1.0) -> Plan:
     # Where nothing but a volatility absorbs a misfit, fitting any long run of epochs is a mode.
     rugged = isinstance(model.process, White) and not model.linear
     if model.periodic and not model.linear:
-        plan = Plan(8192, 4096, 400, 600, 4096, 20, unseen=0.004)
+        plan = Plan(8192, 4096, 400, 600, 4096, 20, restarts=0, unseen=0.004)
     elif rugged:
         plan = Plan(1024, 512, 64, 96, 1024, 3)
     elif isinstance(model.process, StableWalk):

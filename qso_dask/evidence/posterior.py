@@ -67,7 +67,7 @@ class Posterior:
         return [] if self.model.linear else [(0.0, 0.0, sd, 0.0) for sd in self.linear_sd]
 
     def constrain(self, z: Floats) -> tuple[Floats, Floats]:
-        """The values of the first `len(z)` coordinates, and the ln density in `z` of their prior."""
+        """The values of the first `len(z)` coordinates, and their ln prior density in `z`."""
         taus = self.model.exchangeable
         if taus is None:
             return constrain(z, self.axes[: len(z)])
@@ -94,17 +94,40 @@ class Posterior:
             start.factors[0, -1, -1] = min(1.0, spread / self.linear_sd[0])
         return start.draw(uniform, 1)
 
+    def short_time_scales(self, count: int) -> dict[int, Floats]:
+        """For each time scale, coordinates that step from the cadence to a tenth of the baseline.
+
+        However unlikely the prior finds them, there a process can turn into white noise.
+        """
+        curve, found = self.likelihood.curve, {}
+        if curve.baseline:
+            gaps = np.diff(curve.time)
+            ladder = np.linspace(
+                math.log(np.median(gaps[gaps > 0])), math.log(curve.baseline / 10), count
+            )
+            for k, parameter in enumerate(self.model.noise):
+                bounded, offset, scale, _ = self.axes[k]
+                if parameter.is_time_scale and parameter.number < 2:
+                    found[k] = (
+                        np.linspace(-3, 0, count)
+                        if bounded
+                        else ((ladder - offset) / scale).clip(-30, 30)
+                    )
+        return found
+
     def other_starts(self, found: Floats, uniform: Floats) -> list[Floats]:
-        """Where else to climb from, given a mode `found` far out and a point for each start."""
+        """Where else to climb from, given the mode `found` and a point for each random start."""
         n, taus = len(self.model.noise), self.model.exchangeable
         reach = 1 + max(3.0, np.abs(found[:n]).max())
         starts = [np.concatenate((reach * (2 * point[:n] - 1), found[n:])) for point in uniform.T]
-        if taus is not None:  # any number of the components may be as fast as the fastest
-            for fast in range(1, taus.stop - taus.start + 1):
-                start = found.copy()
-                start[taus] = 0.0
-                start[taus.start : taus.start + fast] = found[taus.start]
-                starts.append(start)
+        for k, ladder in self.short_time_scales(3).items():
+            starts += [np.concatenate((found[:k], [z], found[k + 1 :])) for z in ladder]
+            if taus is not None:  # any number of the components may be fast
+                for fast in range(1, taus.stop - k + 1):
+                    start = found.copy()
+                    start[taus] = 0.0
+                    start[k : k + fast] = found[k] if found[k] < -3 else ladder[0]
+                    starts.append(start)
         return starts
 
     def evaluate(

@@ -43,7 +43,7 @@ class Proposal:
 
     @classmethod
     def merged(cls, proposals: list[tuple["Proposal", float]]) -> Self:
-        """The distinct ones among fitted proposals, each given with the ln evidence that it found."""
+        """The distinct ones among fitted proposals, given with their ln evidences."""
         kept: list[tuple[Proposal, float]] = []
         top = max(evidence for _, evidence in proposals)
         for proposal, evidence in sorted(proposals, key=lambda pair: -pair[1]):
