@@ -110,7 +110,7 @@ def _configuration(home: Path) -> str:
         "SelectTypeParameters": "CR_CPU_Memory",
         "DefMemPerCPU": 1024,
         "SlurmdParameters": "config_overrides",
-        "SchedulerParameters": "batch_sched_delay=0,sched_min_interval=0",
+        "SchedulerParameters": "batch_sched_delay=0,sched_min_interval=0,sched_interval=1",
         "KillWait": 10,
         "NodeName": f"node NodeHostname={host} NodeAddr={address} CPUs=8 RealMemory=16384",
         "PartitionName": "debug Nodes=node Default=YES MaxTime=60",

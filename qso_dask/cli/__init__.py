@@ -14,7 +14,16 @@ import typer
 from qso_dask import __version__
 from qso_dask.errors import InputError
 
-COMMANDS: list[str] = ["run", "status", "tables", "models", "cluster", "ingest", "dropped", "calibrate"]
+COMMANDS: list[str] = [
+    "run",
+    "status",
+    "tables",
+    "models",
+    "cluster",
+    "ingest",
+    "dropped",
+    "calibrate",
+]
 """In the order of `--help`. Each is the function or Typer `NAME` in the module `cli/NAME.py`."""
 
 

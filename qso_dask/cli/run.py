@@ -9,7 +9,7 @@ import typer
 from typer import Option
 
 from qso_dask.cli.interrupts import interruptible
-from qso_dask.cli.source_options import Source, ingest_and_report, with_source_options
+from qso_dask.cli.source_options import Source, ingest_progress, with_source_options
 
 if TYPE_CHECKING:
     from qso_dask.curves.options import IngestOptions
@@ -90,13 +90,13 @@ def run(
             target_error=target_error,
             seed=seed,
         )
-        chosen, display = choose_cluster(cluster, workers), Display()
+        chosen, display = choose_cluster(cluster, workers), Display(stages=ingest_progress)
         if dry_run:
             from qso_dask.pipeline.dry_run import dry_run as describe
 
-            print(describe(request, chosen, ingest_and_report))
+            print(describe(request, chosen, display))
             return
-        outcome = execute(request, chosen, ingest_and_report, display)
+        outcome = execute(request, chosen, display)
 
     display.say(f"\n{outcome.table.to_text()}")
     for caution in outcome.cautions:

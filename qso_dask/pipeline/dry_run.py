@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from qso_dask.pipeline.request import Request
-from qso_dask.pipeline.run import Reader
 from qso_dask.survey import schema
 from qso_dask.survey.clusters.base import Cluster
+from qso_dask.survey.display import Display
 from qso_dask.survey.folder import RunFolder
 from qso_dask.survey.partitions import efforts, expected_seconds
 from qso_dask.survey.progress import duration
@@ -16,12 +16,10 @@ from qso_dask.survey.resume import compare
 from qso_dask.survey.store import ResultStore
 
 
-def dry_run(request: Request, cluster: Cluster, read: Reader) -> str:
+def dry_run(request: Request, cluster: Cluster, display: Display) -> str:
     """The job script, if there is one, and the work to do. Refuses what the run would refuse."""
     with TemporaryDirectory(prefix="qso-dask-") as scratch:
-        staging = RunFolder(Path(scratch))
-        curves = read(request.source, staging.curves, request.reading)
-        methods = request.methods(curves, staging)
+        curves, methods = request.stage(RunFolder(Path(scratch)), display)
         before = None
         if request.folder.results.exists():
             before = compare(ResultStore(request.folder), curves, methods)

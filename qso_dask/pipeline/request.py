@@ -10,6 +10,7 @@ from qso_dask.evidence.settings import DEFAULT_FIT, EstimatorSettings
 from qso_dask.models.model import Model
 from qso_dask.models.priors import Priors, PriorsSource, load_priors
 from qso_dask.models.registry import ModelSpec, select_models
+from qso_dask.survey.display import Display
 from qso_dask.survey.folder import RunFolder
 from qso_dask.survey.method import Method
 from qso_dask.yaml_file import validate
@@ -69,18 +70,30 @@ class Request:
             retry,
         )
 
-    def methods(self, curves: "CurveStore", staging: RunFolder) -> list[Method]:
-        """Priors that are calibrated here go into `staging`, and serve the run for life."""
-        priors = self.priors
-        if priors is None:
-            saved = self.folder.calibrated_priors
-            if not saved.exists():
-                from qso_dask.pipeline.calibrate import calibrate_store
+    @property
+    def calibrates(self) -> bool:
+        """Priors are calibrated once, and serve the run for life."""
+        return self.priors is None and not self.folder.calibrated_priors.exists()
 
-                saved = staging.calibrated_priors
-                saved.write_text(calibrate_store(curves, self.settings.seed).to_yaml())
-            priors = load_priors(saved, self.prior_width, self.period_range)
-        return [Method(m, priors, self.settings, m.name in self.fitted) for m in self.models]
+    def stage(self, staging: RunFolder, display: Display) -> tuple["CurveStore", list[Method]]:
+        """Read the curves and, if need be, calibrate the priors, both into `staging`."""
+        from qso_dask.pipeline.ingest import ingest, summary_text
+
+        with display.stages() as progress:
+            curves = ingest(self.source, staging.curves, self.reading, progress)
+        display.say(summary_text(curves))
+        saved = self.folder.calibrated_priors
+        if self.calibrates:
+            from qso_dask.pipeline.calibrate import calibrate_store
+
+            display.say("Calibrating the priors")
+            with display.stages() as progress:
+                learned = calibrate_store(curves, self.settings.seed, self.period_range, progress)
+            saved = staging.calibrated_priors
+            saved.write_text(learned.to_yaml())
+        priors = self.priors or load_priors(saved, self.prior_width, self.period_range)
+        methods = [Method(m, priors, self.settings, m.name in self.fitted) for m in self.models]
+        return curves, methods
 
 
 def _fitted(fit: ModelSpec | None, models: tuple[Model, ...]) -> frozenset[str]:

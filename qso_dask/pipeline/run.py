@@ -5,9 +5,8 @@ The slow imports wait inside the functions, so that local workers start up along
 
 import logging
 import os
-from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qso_dask.curves.options import IngestOptions
@@ -24,11 +23,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
     from qso_dask.analysis.confidence import ConfidenceTable
-    from qso_dask.curves.store import CurveStore
     from qso_dask.survey.progress import Progress
-
-Reader = Callable[[Any, Path, IngestOptions], "CurveStore"]
-"""Ingests a source to a path, and tells the user what it found."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,25 +75,21 @@ def run(
         target_error=target_error,
         seed=seed,
     )
-    display = Display(quiet=not progress)
-
-    def read(source: Any, path: Path, options: IngestOptions) -> "CurveStore":
-        from qso_dask.pipeline.ingest import ingest, summary_text
-
-        curves = ingest(source, path, options)
-        display.say(summary_text(curves))
-        return curves
-
-    outcome = execute(request, choose_cluster(cluster, workers, client), read, display)
+    outcome = execute(request, choose_cluster(cluster, workers, client), Display(not progress))
     for caution in outcome.cautions:
         logging.getLogger("qso_dask").warning("%s", caution)
     return outcome.results
 
 
-def execute(request: Request, cluster: Cluster, read: Reader, display: Display) -> Outcome:
+def execute(request: Request, cluster: Cluster, display: Display) -> Outcome:
     folder = request.folder
-    with folder.claim() as activity, cluster.reserve(folder, request.models):
-        curves = read(request.source, folder.staging.curves, request.reading)
+    with folder.claim() as activity, ExitStack() as reservation:
+        # Calibration compiles the kernels that the workers need, so then they wait for it.
+        if early := not request.calibrates:
+            reservation.enter_context(cluster.reserve(folder, request.models))
+        curves, methods = request.stage(folder.staging, display)
+        if not early:
+            reservation.enter_context(cluster.reserve(folder, request.models))
 
         from qso_dask.analysis.confidence import confidence_table
         from qso_dask.pipeline.tables import cautions, save_table
@@ -107,7 +98,6 @@ def execute(request: Request, cluster: Cluster, read: Reader, display: Display) 
         from qso_dask.survey.resume import open_run
 
         activity.note = "Preparing the run"
-        methods = request.methods(curves, folder.staging)
         store = open_run(folder, curves, methods)
         del curves
         progress = compute(store, methods, cluster, activity, display, request.retry)

@@ -2,8 +2,8 @@
 
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING
 
 from rich.console import Console, Group
@@ -17,6 +17,9 @@ from qso_dask.curves.summary import printable
 if TYPE_CHECKING:
     from qso_dask.survey.progress import Progress
 
+Stages = Callable[[], AbstractContextManager[Callable[[str, int, int], None] | None]]
+"""Gives the `progress` argument of the steps before the tasks, such as reading the curves."""
+
 _BAR = 20
 _LOG_SECONDS = 5.0, 300.0
 """The time between lines of progress in a log, at first and in a long run."""
@@ -25,8 +28,8 @@ _LOG_SECONDS = 5.0, 300.0
 class Display:
     """Users' text is shown as text, and a terminal that has gone does not end the run."""
 
-    def __init__(self, quiet: bool = False) -> None:
-        self.quiet = quiet
+    def __init__(self, quiet: bool = False, stages: Stages = nullcontext) -> None:
+        self.quiet, self.stages = quiet, stages
         self._console = Console(force_jupyter=False, highlight=False)
         self._live: Live | None = None
         self._in_notebook = "ipykernel" in sys.modules

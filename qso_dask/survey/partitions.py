@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,6 +27,7 @@ RETRY_EFFORT = 8
 MAX_EPOCHS = 1_000_000
 """A partition's curves hold about this many epochs at most, which bounds a worker's memory."""
 
+_WAVE_SECONDS, _MOST_WAVES = 15.0, 8
 _LONGEST_CAUSE = 300
 
 
@@ -180,11 +182,15 @@ def plan(
                         seconds = expected_seconds(method, n_epochs[rows], baseline[rows])
                         yield replace(column, effort=effort), rows, effort * seconds
 
-    target = partition_seconds(sum(seconds.sum() for *_, seconds in to_do()), cores, longest)
+    total = sum(seconds.sum() for *_, seconds in to_do())
+    target = partition_seconds(total, cores, longest)
+    # Even cheap models go in several waves, so that some curves have all their models early.
+    waves = int(np.clip(total / _WAVE_SECONDS, 1, _MOST_WAVES))
     epochs_before = np.cumsum(n_epochs) - n_epochs
     partitions = []
     for column, rows, seconds in to_do():
-        for part in _cut(seconds, target, epochs_before[rows] - epochs_before[rows[0]]):
+        epochs = epochs_before[rows] - epochs_before[rows[0]]
+        for part in _cut(seconds, target, epochs // MAX_EPOCHS + rows * waves // n_epochs.size):
             partitions.append(Tasks(column, _compact(rows[part]), float(seconds[part].sum())))
     return sorted(partitions, key=lambda tasks: tasks.rows[0])
 
@@ -196,12 +202,16 @@ def expected_seconds(
     return np.broadcast_to(np.maximum(seconds, 1e-5), n_epochs.shape)
 
 
-def _cut(seconds: NDArray[np.float64], target: float, epochs: NDArray[np.int64]) -> list[slice]:
-    """Consecutive slices of about equal time, none much above `target` or MAX_EPOCHS."""
-    share = seconds.sum() / np.ceil(seconds.sum() / target)
-    by_time = (np.cumsum(seconds) - seconds / 2) // share
-    starts = np.flatnonzero(np.diff(by_time + epochs // MAX_EPOCHS, prepend=-1)).tolist()
-    return [slice(*ends) for ends in zip(starts, [*starts[1:], seconds.size], strict=True)]
+def _cut(seconds: NDArray[np.float64], target: float, groups: NDArray[np.int64]) -> list[slice]:
+    """Slices of about equal time, none much above `target` or across a change in `groups`."""
+    edges = [0, *(np.flatnonzero(np.diff(groups)) + 1), seconds.size]
+    starts: list[int] = []
+    for first, end in pairwise(edges):
+        group = seconds[first:end]
+        share = group.sum() / np.ceil(group.sum() / target)
+        parts = (np.cumsum(group) - group / 2) // share
+        starts += (first + np.flatnonzero(np.diff(parts, prepend=-1))).tolist()
+    return [slice(*ends) for ends in pairwise([*starts, seconds.size])]
 
 
 def _compact(rows: NDArray[np.int64]) -> range | NDArray[np.int64]:

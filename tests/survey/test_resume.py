@@ -13,6 +13,7 @@ import qso_dask as qd
 from qso_dask.evidence import estimate as estimate_module
 from qso_dask.evidence.result import Status
 from qso_dask.models import registry
+from qso_dask.models.priors import load_priors
 from qso_dask.survey import schema
 from qso_dask.survey.partitions import RETRY_EFFORT
 from qso_dask.survey.progress import read_progress
@@ -190,3 +191,29 @@ def test_retry_works_harder_on_what_did_not_converge(run, spy):
     assert (run(models="ou", limit=3)["status"] == Status.NOT_CONVERGED).all()
     assert (run(models="ou", limit=3, retry=True)["status"] == Status.OK).all()
     assert spy.efforts == [("ou", RETRY_EFFORT)] * 3
+
+
+def test_calibrated_priors_serve_a_growing_run(run, out, monkeypatch):
+    seen = []
+
+    def calibrate_store(store, *_):
+        seen.append(len(store))
+        return load_priors().adjusted(width=1 + len(store) / 70)
+
+    monkeypatch.setattr("qso_dask.pipeline.calibrate.calibrate_store", calibrate_store)
+    run(models="wiener", priors="calibrate", prior_width=2, limit=25)
+    run(models="wiener", priors="calibrate", prior_width=2, limit=30)
+    assert seen == [25]
+    used = load_priors(out / "calibrated_priors.yaml", 2).describe(registry.MODELS["wiener"])
+    assert qd.open_results(out, "wiener").attrs["priors"] == used
+    with pytest.raises(qd.InputError, match=r"wiener\.priors"):
+        run(models="wiener")
+
+
+def test_priors_that_do_not_suit_are_pointed_out(run, table, tmp_path, caplog):
+    run(models="wiener", limit=10)
+    assert not caplog.text
+    table["mag"] = 20 + 10 * (table["mag"] - 20)
+    shutil.rmtree(tmp_path / "run")
+    run(write_csv(table, tmp_path / "wild.csv"), models="wiener", limit=10)
+    assert "--priors calibrate" in caplog.text

@@ -248,7 +248,8 @@ def test_the_driver_runs_in_the_queue_and_outlasts_its_walltime(survey, undistur
     command("scancel", "--batch", "--signal=USR1", job)
     until(lambda: jobs() == jobs("PENDING") == [job])
     survey.allow()
-    command("scontrol", "update", f"JobId={job}", "StartTime=now")
+    # SLURM would wait two minutes. In the same second, the node takes the job for the old one.
+    command("scontrol", "update", f"JobId={job}", "StartTime=now+3")
     until(lambda: job in jobs("COMPLETED,FAILED"))
     assert "Model comparison on 79 of 80" in Path(f"qso-dask-{job}.log").read_text()
     assert_same_bits(survey.out, undisturbed)

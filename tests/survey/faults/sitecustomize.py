@@ -15,10 +15,11 @@ def shrink():
     import numpy as np
 
     from qso_dask.evidence import cost
-    from qso_dask.survey import schema
+    from qso_dask.survey import partitions, schema
 
     cost.seconds = lambda model, n_epochs, *_: np.full(np.shape(n_epochs), 0.5)
     schema.CHUNK = 32
+    partitions._MOST_WAVES = 1
 
 
 def watch(control):
