@@ -1,6 +1,7 @@
 """One task: the evidence and the parameters of one model on one curve."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -39,11 +40,7 @@ def estimate(
         integral = average_over_prior(posterior, stream)
     else:
         effort *= settings.effort
-        posterior = (
-            PeriodicPosterior(likelihood, chosen, stream, effort)
-            if model.periodic
-            else Posterior(likelihood, chosen)
-        )
+        posterior = adaptive_posterior(likelihood, chosen, stream, effort)
         integral = integrate(posterior, stream, settings.target_error, effort)
     summary = summarise(posterior, integral, stream, fit)
     return Estimate(
@@ -55,6 +52,15 @@ def estimate(
         summary.mode_probability,
         summary.flags,
     )
+
+
+def adaptive_posterior(
+    likelihood: Likelihood, priors: dict[str, Any], stream: Stream, effort: float
+) -> Posterior:
+    """The integrand that the adaptive estimator takes."""
+    if likelihood.model.periodic:
+        return PeriodicPosterior(likelihood, priors, stream, effort)
+    return Posterior(likelihood, priors)
 
 
 def warm_up(models: Iterable[Model]) -> None:

@@ -39,6 +39,9 @@ def plan_for(model: Model, effort: float = 1.0) -> Plan:
     elif dimensions < 3:
         plan = Plan(256, 256, 32, 48, 512, 1)
     else:
-        plan = Plan(512, 512, 64, 96, 1024 if dimensions < 5 else 2048, 1)
-    sizes = (16 * round(size * effort / 16) for size in plan[:5])
-    return Plan(*sizes, plan.components, round(plan.restarts * effort**0.5), plan.unseen / effort)
+        plan = Plan(
+            512, 512, 64, 96, 1024 if dimensions < 5 else 2048, 1, 6 if model.linear else 12
+        )
+    sizes = {name: 16 * round(getattr(plan, name) * effort / 16) for name in plan._fields[:5]}
+    restarts = round(plan.restarts * effort**0.5)
+    return plan._replace(**sizes, restarts=restarts, unseen=plan.unseen / effort)

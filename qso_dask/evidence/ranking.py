@@ -18,7 +18,7 @@ def shares(log_mass: Floats) -> Floats:
     return mass / mass.sum()
 
 
-def largest(values: Floats, count: int) -> Indices:
+def largest(values: Floats | Indices, count: int) -> Indices:
     """Where the `count` largest values are, in no order."""
     if len(values) <= count:
         return np.arange(len(values))

@@ -15,8 +15,8 @@ DEFAULT_FIT = ("ou", "sinusoid_ou")
 
 class EstimatorSettings(Strict):
     estimator: Literal["adaptive", "prior"] = "adaptive"
-    target_error: float = Field(DEFAULT_TARGET_ERROR, ge=MIN_ERROR)
-    seed: int = Field(0, ge=0, lt=2**63)
+    target_error: float = Field(default=DEFAULT_TARGET_ERROR, ge=MIN_ERROR)
+    seed: int = Field(default=0, ge=0, lt=2**63)
 
     @property
     def effort(self) -> float:

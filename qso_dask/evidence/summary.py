@@ -9,13 +9,14 @@ from scipy.special import ndtri
 
 from qso_dask.evidence.fit import maximise
 from qso_dask.evidence.integral import Integral, Stream
-from qso_dask.evidence.posterior import Posterior
+from qso_dask.evidence.posterior import Batch, Posterior
 from qso_dask.evidence.result import STATISTICS, Flag
 from qso_dask.kernels.jit import Floats
 from qso_dask.kernels.linear import solve_linear
 from qso_dask.kernels.quantiles import quantiles
 from qso_dask.models.families import LogNormal, NormalAboutMedian, Rayleigh
 from qso_dask.models.likelihood import Points
+from qso_dask.models.model import Model
 
 _LEVELS = np.array([0.16, 0.5, 0.84])
 _AS_STATISTICS = np.array([1, 0, 2])
@@ -48,16 +49,10 @@ def summarise(posterior: Posterior, integral: Integral, stream: Stream, fit: boo
         best, height = fitted.point, fitted.log_likelihood
         flags |= Flag.FIT_AT_BOUND * fitted.at_bound
 
-    if batch.filtered is not None:
-        normals = ndtri(stream.sobol(len(posterior.linear_sd), len(weight)))
-        linear = solve_linear(batch.filtered, posterior.linear_sd, normals)[2:]
-        points = Points(linear, points.frequency, points.noise)
+    points = complete_points(posterior, batch, stream)
     values = np.hstack((likelihood.to_values(points), likelihood.to_values(best)))
-    if model.mean.count == 2:
-        values[1:7] = np.where(values[2] > values[5], values[[4, 5, 6, 1, 2, 3]], values[1:7])
+    sort_components(model, values)
     first_noise = len(model.mean.parameters)
-    if model.exchangeable is not None:
-        values[first_noise:][model.exchangeable].sort(axis=0)
     table = np.empty((len(values), len(STATISTICS)))
     values, table[:, 3] = np.ascontiguousarray(values[:, :-1]), values[:, -1]
     others = [0, *range(first_noise, len(values))]
@@ -67,6 +62,23 @@ def summarise(posterior: Posterior, integral: Integral, stream: Stream, fit: boo
     flags |= _cautions(posterior, table)
     probability = min(float(in_mode.sum()), 1.0) if model.periodic else math.nan
     return Summary(table, height, probability, int(flags))
+
+
+def complete_points(posterior: Posterior, batch: Batch, stream: Stream) -> Points:
+    """The batch's points, with a draw of the linear coefficients where they were integrated out."""
+    if batch.filtered is None:
+        return batch.points
+    normals = ndtri(stream.sobol(len(posterior.linear_sd), len(batch.log_density)))
+    linear = solve_linear(batch.filtered, posterior.linear_sd, normals)[2:]
+    return Points(linear, batch.points.frequency, batch.points.noise)
+
+
+def sort_components(model: Model, values: Floats) -> None:
+    """In each column, put the shorter period and the shorter time scales of a sum first."""
+    if model.mean.count == 2:
+        values[1:7] = np.where(values[2] > values[5], values[[4, 5, 6, 1, 2, 3]], values[1:7])
+    if model.exchangeable is not None:
+        values[len(model.mean.parameters) :][model.exchangeable].sort(axis=0)
 
 
 def _strongest_mode(frequency: Floats, weight: Floats, baseline: float) -> Floats:

@@ -7,9 +7,8 @@ import math
 from typing import Any
 
 from numba import types
-from numba.extending import intrinsic
 
-from qso_dask.kernels.jit import inline
+from qso_dask.kernels.jit import inline, intrinsic
 
 _LN2 = math.log(2)
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the low bits

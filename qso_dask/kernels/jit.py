@@ -4,29 +4,49 @@ A recursion over epochs is serial, but parameter samples are independent. So the
 block of `LANES` samples at a time, with epochs as the outer loop and lanes as the inner ones.
 """
 
-from typing import Any
+from collections.abc import Callable
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
+import numba
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 LANES = 64
+SOURCE_HASH = blake2b(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))),
+    digest_size=6,
+).hexdigest()
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 Floats = NDArray[np.float64]
 Lanes = Any
 """A pointer to rows of `LANES` float64 values."""
 
+# Numba's own annotations miss some options, and the hidden first argument of an intrinsic.
+njit: Any = numba.njit
+intrinsic: Any = extending.intrinsic
+
 # Fused multiply-adds are the only liberty: NaN, infinity and the order of sums are kept.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-kernel = njit(cache=True, nogil=True, fastmath={"contract"}, **_OPTIONS)
-"""Decorates a function that Python calls."""
 inline = njit(forceinline=True, no_cpython_wrapper=True, fastmath={"contract"}, **_OPTIONS)
 """Decorates a function that only kernels call."""
 reduction = njit(no_cpython_wrapper=True, fastmath={"contract", "reassoc"}, **_OPTIONS)
 """As `inline`, for a sum that may be taken in vector order."""
+
+
+def kernel(function: Function) -> Function:
+    """Decorates a function that Python calls.
+
+    Numba's cache watches only the function's own file, but a kernel inlines code from the others.
+    So the name under which it is cached carries a hash of them all.
+    """
+    function.__qualname__ += f"_{SOURCE_HASH}"
+    return cast(Function, njit(cache=True, nogil=True, fastmath={"contract"}, **_OPTIONS)(function))
 
 
 @intrinsic(prefer_literal=True)

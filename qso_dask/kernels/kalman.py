@@ -65,6 +65,7 @@ def kalman_filter(
       prediction errors and turns, in place, into a simulated curve.
 
     A `trace` of three rows receives the first sample's decay, gain and precision at each epoch.
+    A fourth row receives its prediction error, if the task is CHI_SQUARE.
     """
     drive, memory, n_process = structure
     n_noise, size = noise.shape
@@ -170,6 +171,8 @@ def kalman_filter(
                     det[j] = 1.0
             if len(trace) and start == 0:
                 trace[0, i], trace[1, i], trace[2, i] = a[0], gain[0], precision[0]
+                if len(trace) > 3:
+                    trace[3, i] = residual[0]
 
         copy(at(result, start), log_det, m)
         for k in range(n_products):

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from qso_dask.kernels.jit import Floats, at, inline, keep_alive, kernel
+from qso_dask.kernels.jit import Floats, at, inline, intrinsic, keep_alive, kernel
 
 # Primitive polynomials and initial direction numbers of Joe & Kuo (2008), from dimension 2 on.
 _JOE_KUO = (

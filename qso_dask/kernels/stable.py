@@ -7,12 +7,22 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from qso_dask.kernels.codes import STEP_DAYS
 from qso_dask.kernels.elementary import exp, log, reinterpret
-from qso_dask.kernels.jit import LANES, Floats, Lanes, at, copy, inline, kernel, row, scratch
+from qso_dask.kernels.jit import (
+    LANES,
+    Floats,
+    Lanes,
+    at,
+    copy,
+    inline,
+    intrinsic,
+    kernel,
+    row,
+    scratch,
+)
 from qso_dask.kernels.stable_table import (
     ALPHA_NODES,
     BETA_NODES,
@@ -41,8 +51,13 @@ def stable_filter(
     mean: Floats,
     noise: Floats,
     table: NDArray[np.float32],
+    trace: Floats,
 ) -> Floats:
-    """The ln likelihood of each column of `noise`: gamma, then alpha and beta if they are free."""
+    """The ln likelihood of each column of `noise`: gamma, then alpha and beta if they are free.
+
+    A `trace` of two rows receives, for each epoch after the first, the mean and the variance of the
+    first sample's true magnitude at the epoch before.
+    """
     n_noise, size = noise.shape
     result = np.empty(size)
     alpha, drive, shift, log_shift, total = (
@@ -81,6 +96,8 @@ def stable_filter(
 
         for i in range(1, len(time)):
             gap, y, e2 = time[i] - time[i - 1], mag[i], variance[i]
+            if len(trace) and start == 0:
+                trace[0, i], trace[1, i] = level[0], spread[0]
             for j in range(m):
                 work[j] = 0.5 * alpha[j] * log(0.5 * (spread[j] + e2))
             for j in range(m):

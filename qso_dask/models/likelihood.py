@@ -52,7 +52,8 @@ class Likelihood:
     def __call__(self, points: Points) -> Floats:
         """The ln likelihood of each point."""
         if isinstance(self.model.process, StableWalk):
-            return stable_filter(*self.data, points.linear[0], points.noise, stable_table())
+            walk = (points.linear[0], points.noise)
+            return stable_filter(*self.data, *walk, stable_table(), NO_ROWS)
         rows = (points.noise, points.frequency, points.linear)
         filtered = kalman_filter(*self._fixed, *rows, NO_ROWS, CHI_SQUARE)
         return -0.5 * (filtered[0] + filtered[1])
@@ -66,6 +67,19 @@ class Likelihood:
         trace = np.empty((3, len(self.curve)))
         kalman_filter(*self._fixed, noise, NO_ROWS, NO_ROWS, trace, PRODUCTS)
         return trace
+
+    def forecasts(self, point: Points) -> tuple[Floats, Floats]:
+        """The mean and variance of each true magnitude, given one point and the epochs before it.
+
+        For a stable walk they leave out the step from the last of those epochs.
+        """
+        trace = np.zeros((4, len(self.curve)))
+        if isinstance(self.model.process, StableWalk):
+            trace[0, 0] = point.linear[0, 0]
+            stable_filter(*self.data, point.linear[0], point.noise, stable_table(), trace)
+            return trace[0] + self.level, trace[1]
+        kalman_filter(*self._fixed, point.noise, point.frequency, point.linear, trace, CHI_SQUARE)
+        return self.curve.mag - trace[3], (1 / trace[2] - self.data[2]).clip(0)
 
     def generate(self, point: Points, normals: Floats) -> Floats:
         """Magnitudes at this curve's times and errors, whose prediction errors are `normals`."""
@@ -117,7 +131,7 @@ def log_likelihood(
             f"The model {model.name} takes {', '.join(names)}, "
             f"but was given {', '.join(parameters) or 'no parameter'}"
         )
-    columns = [_checked(parameter, parameters[parameter.name]) for parameter in model.parameters]
+    columns = [checked(parameter, parameters[parameter.name]) for parameter in model.parameters]
     try:
         shape = np.broadcast_shapes(*(column.shape for column in columns))
     except ValueError:
@@ -130,7 +144,8 @@ def log_likelihood(
     return likelihood(likelihood.to_points(values.reshape(len(names), -1))).reshape(shape)
 
 
-def _checked(parameter: Parameter, given: ArrayLike) -> Floats:
+def checked(parameter: Parameter, given: ArrayLike) -> Floats:
+    """A user's values of `parameter`, refused outside its domain."""
     try:
         values = np.asarray(given, dtype=np.float64)
     except (TypeError, ValueError):
