@@ -5,6 +5,7 @@ Command modules import the rest of the package inside their functions, so that `
 
 import atexit
 import gc
+import io
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -66,6 +67,8 @@ def main(arguments: list[str] | None = None) -> None:
         # again at exit, would take a fifth of a small run's time.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app()(arguments, prog_name="qso-dask")
     except (InputError, OSError) as error:

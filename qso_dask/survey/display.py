@@ -76,8 +76,8 @@ class Display:
     def _log(self, line: str, note: str) -> None:
         now, (shortest, longest) = time.monotonic(), _LOG_SECONDS
         due = now - self._logged >= min(max((now - self._started) / 10, shortest), longest)
-        if due or note not in ("", self._note):
-            self._logged = now
+        if (due and line != self._line) or note not in ("", self._note):
+            self._logged, self._line = now, line
             self.say(f"{line}. {note}" if note else line)
         self._note = note
 

@@ -27,7 +27,7 @@ RETRY_EFFORT = 8
 MAX_EPOCHS = 1_000_000
 """A partition's curves hold about this many epochs at most, which bounds a worker's memory."""
 
-_WAVE_SECONDS, _MOST_WAVES = 15.0, 8
+_WAVE_SECONDS, _MOST_WAVES = 8.0, 8
 _LONGEST_CAUSE = 300
 
 

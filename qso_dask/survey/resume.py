@@ -58,8 +58,7 @@ def compare(store: ResultStore, curves: CurveStore, methods: Sequence[Method]) -
         )
         if not differences:
             differences += _curve_differences(store, curves, store_rows)
-    names = schema.object_names(curves.objects)
-    if not differences and (lost := sorted(set(store.object_columns()) - set(names.values()))):
+    if not differences and (lost := sorted(set(store.object_columns()) - set(curves.objects))):
         differences.append(f"the input lacks the run's per-object columns {', '.join(lost)}")
     for method in methods:
         if (model := method.model.name) in store.models:
@@ -75,8 +74,8 @@ def compare(store: ResultStore, curves: CurveStore, methods: Sequence[Method]) -
             "Repeat the run's own input and options, or give --out a new folder"
         )
     same_objects = attributes["input_digest"] == store.attrs["input_digest"] and all(
-        name in store.root and _equal(store.whole(name), curves.objects[column])
-        for column, name in names.items()
+        name in store.root and _equal(store.whole(name), values)
+        for name, values in curves.objects.items()
     )
     return Continuation(store, store_rows, same_objects)
 

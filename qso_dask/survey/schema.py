@@ -2,7 +2,7 @@
 
 import shutil
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,6 +37,7 @@ _MODEL_VARIABLES = {
     "n_parameters": "number of parameters, the mean included",
 }
 RESERVED = {*TASK_VARIABLES, *_MODEL_VARIABLES, "curve", "curve_digest", "models", "statistic"}
+"""A curve store gives no per-object column one of these names."""
 _MAX_MODELS = 1024
 
 
@@ -64,29 +65,14 @@ def root_attributes(curves: CurveStore, settings: EstimatorSettings) -> dict[str
     }
 
 
-def object_names(columns: Iterable[str]) -> dict[str, str]:
-    """The name in the results of each per-object column.
-
-    >>> object_names(["redshift", "status", "source_status"])
-    {'redshift': 'redshift', 'status': 'source_source_status', 'source_status': 'source_status'}
-    """
-    names = {column: column for column in columns}
-    for column in sorted(RESERVED.intersection(names)):
-        name = column
-        while name in names.values():
-            name = f"source_{name}"
-        names[column] = name
-    return names
-
-
 def create(path: Path, curves: CurveStore, settings: EstimatorSettings) -> None:
     """A store of these curves and no model, which is unreadable until `publish`."""
     root = zarr.create_group(path, attributes=root_attributes(curves, settings))
     chunk = min(len(curves), CHUNK)
     _write(root, "curve", "curve", curves.ids, chunk, {"long_name": "id of the object"})
     _write(root, "curve_digest", "curve", curves.digests, chunk, {"long_name": "hash of the data"})
-    for column, name in object_names(curves.objects).items():
-        _write(root, name, "curve", curves.objects[column], chunk, curves.column_attributes(column))
+    for name, values in curves.objects.items():
+        _write(root, name, "curve", values, chunk, curves.column_attributes(name))
     for name, dtype in TASK_VARIABLES.items():
         shape = {"curve": len(curves), "model": 0}
         _create(root, name, shape, (chunk, 1), dtype, ATTRIBUTES[name])

@@ -1,6 +1,7 @@
 """`run`, and the commands that look at a run."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -13,10 +14,12 @@ from tests.survey.harness import COMMAND, contents, invoke, random_walks, write_
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    out = tmp_path_factory.mktemp("demo") / "[red] run"
+    out = tmp_path_factory.mktemp("demo") / "[red] runé"
     arguments = ["run", "demo", "--out", out, "--models", "constant,wiener,drw", "--limit", "40"]
-    done = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run([*COMMAND, *arguments], env=ascii_only, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "Warning" not in done.stderr
     return out, arguments, done.stdout
 
 
@@ -24,7 +27,7 @@ def test_a_run_ends_with_its_table(demo, capsys):
     out, _, output = demo
     assert "Dashboard:   http://127.0.0.1:" in output
     assert "Model comparison on 40 of 40 simulated curves" in output
-    assert f"Results: {out}/results.zarr" in output
+    assert f"Results: {out.parent}/[red] run\\xe9/results.zarr" in output
     saved = pd.read_csv(out / "tables" / "confidence.csv", index_col="model")
     assert saved["parameters"].to_dict() == {"constant": 1, "wiener": 2, "ou": 3}
     assert saved["best"].sum() == 40

@@ -10,6 +10,7 @@ import pytest
 import xarray as xr
 
 import qso_dask as qd
+from qso_dask.curves.store_writer import RESERVED_NAMES
 from qso_dask.evidence.estimate import estimate
 from qso_dask.evidence.result import Status
 from qso_dask.evidence.settings import EstimatorSettings
@@ -111,6 +112,10 @@ def test_readers_see_the_journal(undisturbed, source, client, tmp_path, monkeypa
     qd.run(source, out, models=MODELS, client=client)
     assert_same_bits(out, undisturbed)
     assert not any((out / "journal").iterdir())
+
+
+def test_no_column_of_a_source_can_take_a_name_of_the_results():
+    assert schema.RESERVED <= RESERVED_NAMES
 
 
 def test_ids_and_columns_come_along(client, tmp_path):

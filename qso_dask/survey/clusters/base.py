@@ -3,6 +3,7 @@
 import os
 import resource
 import socket
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from getpass import getuser
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from qso_dask.survey.folder import RunFolder
 
 LOOPBACK = "127.0.0.1"
-STARTING = "Starting workers (the first run after installation compiles for a minute or so)"
+STARTING = "Starting workers (the first run after installation also compiles, for about 20 s)"
 HEARTBEATS_PER_SECOND = 40
 _LOG_LINES = 15
 
@@ -103,7 +104,9 @@ class OwnCluster(Cluster):
             "distributed.scheduler.no-workers-timeout": None,
             "distributed.worker.profile.enabled": False,
         }
-        with dask.config.set(settings):
+        with dask.config.set(settings), warnings.catch_warnings():
+            # Another run may take the dashboard's port first. The link that is printed is right.
+            warnings.filterwarnings("ignore", r"Port \d+ is already in use")
             self._dask = self._cleanup.enter_context(kind(silence_logs="critical", **options))
             self.client = self._cleanup.enter_context(Client(self._dask, set_as_default=False))
         self.roll = Roll()
