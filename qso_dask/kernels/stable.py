@@ -26,6 +26,7 @@ from qso_dask.kernels.jit import (
 from qso_dask.kernels.stable_table import (
     ALPHA_NODES,
     BETA_NODES,
+    PEAK_SHIFT,
     SHARE_NODES,
     X_BITS,
     X_OCTAVES,
@@ -37,7 +38,7 @@ _ALPHA_STRIDE = _BETA_STRIDE * BETA_NODES
 _X_STRIDE = _ALPHA_STRIDE * ALPHA_NODES
 _X_SHIFT = 52 - X_BITS
 _X_FIRST = int(np.float64(X_ORIGIN).view(np.int64)) >> _X_SHIFT
-_X_LAST = X_ORIGIN * (2**X_OCTAVES - 2)
+_X_LAST = X_ORIGIN * (2**X_OCTAVES * (1 - 0.25 / 2**X_BITS) - 1)  # the last cell's centre
 _NORMAL = 1 / math.sqrt(4 * math.pi)
 _FLOOR = 1e-5
 """The share of the normal term and of the heavy tail below which the table is not accurate."""
@@ -87,8 +88,9 @@ def stable_filter(
             beta = noise[2, start + j] if n_noise > 2 else 0.0
             drive[j] = noise[0, start + j] ** a / STEP_DAYS
             shift[j] = 0.0 if a == 1.0 or a == 2.0 else beta * math.tan(0.5 * math.pi * a)
+            shift[j] -= beta * PEAK_SHIFT * (2.0 - a)
             log_shift[j] = beta * 2 / math.pi if a == 1.0 else 0.0
-            alpha_node[j] = _cubic((a - 0.5) / 1.5, ALPHA_NODES, alpha_weight, j)
+            alpha_node[j] = _cubic(0.5 + math.log(a) / math.log(4), ALPHA_NODES, alpha_weight, j)
             beta_node[j] = _cubic(0.5 * (beta + 1.0), BETA_NODES, beta_weight, j)
             level[j], spread[j] = mean[start + j], 0.0
             first = (mag[0] - level[j]) ** 2 / variance[0]

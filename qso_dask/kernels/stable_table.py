@@ -7,7 +7,8 @@ function of their sum is
     exp(-u (t^alpha - i beta tan(pi alpha / 2) (t^alpha - t)) - (1 - u)^(2 / alpha) t^2),    t > 0
 
 once it is shifted by u beta tan(pi alpha / 2). As in Nolan's S0, that shift removes the singularity
-at alpha = 1. The density is then
+at alpha = 1. A further shift, by -u beta PEAK_SHIFT (2 - alpha), holds the sharp peaks of skewed
+laws near x = 0, so that they interpolate well in beta. The density is then
 
     exp(-x^2 / 4) / sqrt(4 pi) + u (2 - alpha) R(x; alpha, beta, u)
 
@@ -28,9 +29,11 @@ import numpy as np
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-ALPHA_NODES, BETA_NODES, SHARE_NODES = 25, 17, 20
-X_ORIGIN, X_BITS, X_OCTAVES = 0.5, 4, 13
+ALPHA_NODES, BETA_NODES, SHARE_NODES = 25, 17, 16
+X_ORIGIN, X_BITS, X_OCTAVES = 0.5, 5, 13
 """x + X_ORIGIN has 2^X_BITS equal cells in each octave, so that its bits are an index."""
+
+PEAK_SHIFT = 0.55
 
 _CORE = 3.5
 _RAY = np.exp(-1j * math.pi / 8)
@@ -38,7 +41,7 @@ _RAY = np.exp(-1j * math.pi / 8)
 
 @cache
 def stable_table() -> NDArray[np.float32]:
-    """R over (x >= 0, alpha, beta, u, derivative), kept in the user's cache folder."""
+    """R over (x >= 0, log alpha, beta, u, derivative), kept in the user's cache folder."""
     version = blake2b(Path(__file__).read_bytes(), digest_size=6).hexdigest()
     path = user_cache_path("qso-dask") / f"stable-{version}.npy"
     with suppress(OSError, ValueError, EOFError):
@@ -62,7 +65,7 @@ def _tabulate() -> NDArray[np.float32]:
     table = np.empty((len(x), ALPHA_NODES, BETA_NODES, SHARE_NODES, 4), np.float32)
     # Further out the integrand oscillates along the real axis, but decays along a tilted ray.
     ray = _RAY * np.exp(np.arange(-20, 4.4, 0.125))
-    for k, alpha in enumerate(np.linspace(0.5, 2, ALPHA_NODES)):
+    for k, alpha in enumerate(2 ** np.linspace(-1, 1, ALPHA_NODES)):
         table[core, k] = _invert(x[core], *_real_axis(24 ** (1 / alpha) + 2), alpha)
         table[~core, k] = _invert(x[~core], ray, 0.125 * ray, alpha)
     return table
@@ -81,7 +84,8 @@ def _invert(x: Any, t: Any, weights: Any, alpha: float) -> Any:
     alpha -= 1e-6 * (alpha in (1, 2))
     beta = np.linspace(-1, 1, BETA_NODES)[:, None, None]
     share = np.linspace(0, 1, SHARE_NODES).clip(1e-6, 1 - 1e-12)[:, None]
-    stable = t**alpha - 1j * beta * math.tan(math.pi * alpha / 2) * (t**alpha - t)
+    skew = math.tan(math.pi * alpha / 2) * (t**alpha - t) + PEAK_SHIFT * (2 - alpha) * t
+    stable = t**alpha - 1j * beta * skew
     excess = -share * stable - np.expm1(2 / alpha * np.log1p(-share)) * t * t
     spill = np.maximum(excess.real - 50, 0)  # keeps the product finite where exp(-t^2) underflows
     remainder = np.exp(spill - t * t) * np.expm1(excess - spill) / (share * (2 - alpha))

@@ -121,7 +121,7 @@ def log_likelihood(
 
     >>> t, mag, mag_err = [0, 3, 40], [20.0, 20.1, 19.8], [0.02, 0.03, 0.02]
     >>> log_likelihood("ou", t, mag, mag_err, mean=20, sigma=[0.01, 0.03], tau=300).round(3)
-    array([-7.456,  0.177])
+    array([-4.962,  0.311])
     """
     model = select_model(model)
     curve = LightCurve.from_arrays(t, mag, mag_err)

@@ -37,9 +37,7 @@ def beyond(one, other, allowance=0.0):
 if __name__ == "__main__":
     models, curves = select_models(sys.argv[1:] or "all"), stripe82_curves(500, seed=3)
     warm_up(models)
-    print(
-        "| Model | ms | Median error | 95th percentile | Seeds apart | Tenfold apart | Not converged |"
-    )
+    print("| Model | ms | Error, median | Error, 95% | Seeds apart | Tenfold apart | Unconverged |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for model in models:
         first, second = measure(curves, model, 0), measure(curves, model, 1)

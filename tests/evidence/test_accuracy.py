@@ -6,7 +6,7 @@ from scipy.special import logsumexp
 
 import qso_dask as qd
 from qso_dask.curves.curve import LightCurve
-from qso_dask.evidence import pair_search
+from qso_dask.evidence import adaptive, pair_search
 from qso_dask.evidence.estimate import estimate
 from qso_dask.evidence.result import Status
 from qso_dask.evidence.settings import EstimatorSettings
@@ -25,7 +25,7 @@ from tests.truth import (
 )
 
 CURVE = simulated("ou", 3, sigma=0.012, tau=250)
-SHORT = simulated("ou", 4, 0.08, np.geomspace(1, 2000, 11), sigma=0.01, tau=250)
+SHORT = simulated("ou", 4, 0.12, np.geomspace(1, 2000, 11), sigma=0.006, tau=250)
 
 
 def found(curve, name, priors=PRIORS, effort=1, **settings):
@@ -140,10 +140,11 @@ def test_the_stated_error_is_the_scatter_between_seeds(name):
     assert 0.65 < np.std([result.log10_evidence for result in results]) / stated < 1.25
 
 
-def test_a_missed_target_is_reported_with_a_larger_error():
-    result = found(SHORT, "ou_x2", target_error=1e-4, effort=0.05)
+def test_a_missed_target_is_reported_with_a_larger_error(monkeypatch):
+    monkeypatch.setattr(adaptive, "_MAX_SIZE", 2048)
+    result = found(CURVE, "ou_garch", target_error=1e-3)
     assert result.status == Status.NOT_CONVERGED
-    assert result.log10_evidence_error > 2e-4
+    assert result.log10_evidence_error > 2e-3
 
 
 @pytest.mark.parametrize("name", SETS["paper"])

@@ -1,0 +1,176 @@
+"""Independent truth for the tests: dense matrices and plain loops, written from the definitions."""
+
+import csv
+from collections import defaultdict
+
+import numpy as np
+from scipy.special import logsumexp
+from scipy.stats import multivariate_normal
+
+from qso_dask.curves.curve import LightCurve
+from qso_dask.models.priors import Priors, load_priors
+from qso_dask.models.registry import MODELS
+from qso_dask.models.simulation import simulate_mags
+from qso_dask.pipeline.demo import stripe82_like_cadence
+
+PRIORS = Priors(
+    parameters={
+        **load_priors("broad").model_dump()["parameters"],
+        "mean": {"family": "normal_about_median", "sd": 0.4},
+        "amplitude": {"family": "rayleigh", "scale": 0.2},
+        "scatter": {"family": "lognormal", "log10_mean": -1.1, "log10_sd": 0.3},
+        "sigma": {"family": "lognormal", "log10_mean": -2.0, "log10_sd": 0.25},
+        "tau": {"family": "lognormal", "log10_mean": 2.5, "log10_sd": 0.4},
+        "gamma": {"family": "lognormal", "log10_mean": -1.2, "log10_sd": 0.3},
+    },
+    models=load_priors("broad").models,
+)
+
+
+def simulated(name, seed, error=0.025, time=None, **values):
+    rng = np.random.default_rng(seed)
+    time = stripe82_like_cadence(rng) if time is None else time
+    mag_err = error * rng.lognormal(0, 0.3, len(time))
+    mag = simulate_mags(MODELS[name], {"mean": 19.5, **values}, time, mag_err, rng)
+    return LightCurve.from_arrays(time, mag, mag_err)
+
+
+def arrays(curve):
+    return curve.time, curve.mag, curve.mag_err
+
+
+def reference_curves(shared):
+    rows = defaultdict(list)
+    for row in reference_table(shared, "curves"):
+        rows[row["id"]].append([float(row[key]) for key in ("mjd", "mag", "mag_err")])
+    return {name: LightCurve.from_arrays(*np.array(values).T) for name, values in rows.items()}
+
+
+def reference_table(shared, name):
+    with (shared / "reference" / f"{name}.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+def mean_function(time, values):
+    mean = np.full(len(time), float(values["mean"]))
+    for suffix in ("", "_1", "_2"):
+        if "period" + suffix in values:
+            angle = 2 * np.pi * (time - time[0]) / values["period" + suffix]
+            mean += values["amplitude" + suffix] * np.cos(angle + values["phase" + suffix])
+    return mean
+
+
+def covariance(name, time, values, g=1.0):
+    """Of the process alone. `g` scales the variance of each innovation."""
+    n, gap = len(time), np.diff(time, prepend=-np.inf)
+    if name.startswith("ou_x"):
+        taus = [value for key, value in values.items() if key.startswith("tau_")]
+        lag = np.abs(time[:, None] - time)
+        return sum(values["sigma"] ** 2 * tau / 2 * np.exp(-lag / tau) for tau in taus) / len(taus)
+    a, c, q = np.zeros(n), np.zeros(n), np.full(n, values.get("scatter", 0.0) ** 2)
+    if "tau" in values:
+        a = np.exp(-gap / values["tau"])
+        q = values["sigma"] ** 2 * values["tau"] / 2 * (1 - a**2)
+    elif "sigma" in values:
+        a, q = np.ones(n), values["sigma"] ** 2 * np.diff(time, prepend=time[0])
+    if name == "car2_fixed":
+        a = c = np.full(n, 0.1)
+    elif name.startswith("car2"):
+        c[2:] = np.exp(-(time[2:] - time[:-2]) / values.get("tau_lag2", values["tau"]))
+    recursion = np.eye(n) - np.diag(a[1:], -1) - np.diag(c[2:], -2)[:n, :n]
+    response = np.linalg.solve(recursion, np.eye(n) + values.get("theta", 0) * np.eye(n, k=-1))
+    return response * (g * q) @ response.T
+
+
+def dense_log_likelihood(name, curve, values):
+    """A volatility conditions each epoch on all the earlier ones, by dense algebra."""
+    time, residual = curve.time, curve.mag - mean_function(curve.time, values)
+    g = np.ones(len(time))
+    for i in range(len(time) - 1 if "arch" in values else 0):
+        total = covariance(name, time, values, g) + np.diag(curve.mag_err**2)
+        factor = np.linalg.cholesky(total[: i + 1, : i + 1])
+        surprise = np.linalg.solve(factor, residual[: i + 1])[-1] ** 2
+        arch, carry = values["arch"], values.get("garch", 0) * (1 - values["arch"])
+        g[i + 1] = 1 - arch - carry + g[i] * (arch * surprise + carry)
+    total = covariance(name, time, values, g) + np.diag(curve.mag_err**2)
+    return multivariate_normal(cov=total).logpdf(residual)
+
+
+def dense_marginal(curve, process, frequency=None):
+    """ln likelihood with the mean, and a sinusoid at each frequency, integrated under PRIORS."""
+    total = process + np.diag(curve.mag_err**2) + PRIORS.parameters["mean"].sd ** 2
+    whiten = np.linalg.inv(np.linalg.cholesky(total))
+    y = whiten @ (curve.mag - np.median(curve.mag))
+    alone = -0.5 * (y @ y + len(y) * np.log(2 * np.pi)) + np.log(np.diag(whiten)).sum()
+    if frequency is None:
+        return alone
+    angle = 2 * np.pi * np.outer(curve.time - curve.time[0], frequency)
+    scale = PRIORS.parameters["amplitude"].scale
+    cos, sin = whiten @ np.cos(angle) * scale, whiten @ np.sin(angle) * scale
+    cc, ss, cs = 1 + (cos * cos).sum(0), 1 + (sin * sin).sum(0), (cos * sin).sum(0)
+    det, yc, ys = cc * ss - cs * cs, y @ cos, y @ sin
+    return alone + 0.5 * ((ss * yc**2 + cc * ys**2 - 2 * cs * yc * ys) / det - np.log(det))
+
+
+def noise_grid(model, step, reach=(-7, 6)):
+    """Pairs of parameter values and ln prior mass, over log-normal PRIORS."""
+    z = np.arange(*reach, step)
+    grid = [({}, 0.0)]
+    for parameter in model.noise:
+        prior = PRIORS.parameters[parameter.stem]
+        nodes = 10 ** (prior.log10_mean + prior.log10_sd * z)
+        masses = np.log(step / np.sqrt(2 * np.pi)) - z * z / 2
+        grid = [
+            ({**values, parameter.name: node}, total + mass)
+            for values, total in grid
+            for node, mass in zip(nodes, masses, strict=True)
+        ]
+    return grid
+
+
+def grid_evidence(name, curve, step=0.25):
+    """log10 evidence of a model without a sinusoid or a volatility."""
+    terms = [
+        mass + dense_marginal(curve, covariance(name, curve.time, values))
+        for values, mass in noise_grid(MODELS[name], step)
+    ]
+    return logsumexp(terms) / np.log(10)
+
+
+def periodic_grid_evidence(name, curve, priors=PRIORS, step=0.3):
+    """log10 evidence of one sinusoid: every frequency roughly, then the leading ones finely."""
+    from scipy.signal import lombscargle
+
+    prior = priors.for_model(MODELS[name])["period"]
+    low, high = 1 / prior.high, 1 / prior.low
+    even = np.linspace(low, high, int(10 * (high - low) * curve.baseline))
+    edges = np.union1d(even, np.geomspace(low, min(100 * low, high), 300))
+    centre, width = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
+
+    def density(f):
+        if prior.family == "periodogram":
+            return lombscargle(curve.time, curve.mag - curve.mag.mean(), 2 * np.pi * f)
+        return 1 / f if prior.family == "loguniform" else 1 / f**2
+
+    norm = (density(centre) * width).sum()
+
+    def masses(f, widths, grid):
+        terms = [m + dense_marginal(curve, covariance(name, curve.time, v), f) for v, m in grid]
+        return logsumexp(terms, axis=0) + np.log(density(f) * widths / norm)
+
+    def leading(grid, f, depth):
+        tops = [
+            m + dense_marginal(curve, covariance(name, curve.time, v), f).max() for v, m in grid
+        ]
+        return [node for node, top in zip(grid, tops, strict=True) if top > max(tops) - depth]
+
+    model = MODELS[name]
+    rough = masses(centre, width, leading(noise_grid(model, 2.0), centre[::5], 25.0))
+    order = np.argsort(-rough)
+    peaks, near, far = order[:25], order[25:500], order[500:]
+    parts = np.linspace(-0.5, 0.5, 61)[:-1] + 1 / 120
+    f = np.append(centre[peaks, None] + width[peaks, None] * parts, centre[near])
+    widths = np.append(np.repeat(width[peaks] / len(parts), len(parts)), width[near])
+    fine = masses(f, widths, leading(noise_grid(model, step), centre[order[:100]], 10.0))
+    correction = np.median(fine[-100:] - rough[near[-100:]])
+    return np.logaddexp(logsumexp(fine), logsumexp(rough[far]) + correction) / np.log(10)
