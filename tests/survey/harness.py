@@ -134,7 +134,7 @@ class Survey:
     def environment(self):
         faults = str(Path(__file__).with_name("faults"))
         ours = {"PYTHONPATH": faults, "QSO_DASK_TEST_CONTROL": str(self.folder)}
-        return os.environ | ours | {"OPENBLAS_NUM_THREADS": "1"}
+        return os.environ | ours | {"OPENBLAS_NUM_THREADS": "1", "TMPDIR": str(self.folder)}
 
     @property
     def arguments(self):
