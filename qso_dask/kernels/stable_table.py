@@ -29,7 +29,7 @@ import numpy as np
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-ALPHA_NODES, BETA_NODES, SHARE_NODES = 25, 17, 16
+ALPHA_NODES, BETA_NODES, SHARE_NODES = 25, 17, 28
 X_ORIGIN, X_BITS, X_OCTAVES = 0.5, 5, 13
 """x + X_ORIGIN has 2^X_BITS equal cells in each octave, so that its bits are an index."""
 
