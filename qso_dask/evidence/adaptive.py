@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qso_dask.evidence.integral import DEX, Integral, Stream
-from qso_dask.evidence.plan import Plan, plan_for
+from qso_dask.evidence.plan import USUAL_EPOCHS, Plan, plan_for
 from qso_dask.evidence.posterior import Batch, Posterior
 from qso_dask.evidence.proposal import Proposal
 from qso_dask.kernels.jit import Floats
@@ -24,7 +24,7 @@ _SMALL_SAMPLE = 1.15
 """A scatter from 16 values, accepted because it is small, falls short of the truth by this."""
 _MAX_ROUNDS = 40
 _ROUNDS_PER_CLUSTERING = 3
-_USUAL_ROUNDS, _USUAL_REACH, _USUAL_EPOCHS = 3, 3.0, 150
+_USUAL_ROUNDS, _USUAL_REACH = 3, 3.0
 _RESTART_WIDTH = 0.3
 _MAX_STAGES = 8
 _EASY_SIZE = 2**15
@@ -85,7 +85,7 @@ def adapt(posterior: Posterior, stream: Stream, plan: Plan) -> Proposal:
     usual = (
         first.rounds <= _USUAL_ROUNDS
         and max(map(abs, centre[: len(model.noise)])) <= _USUAL_REACH
-        and len(posterior.likelihood.curve) <= _USUAL_EPOCHS
+        and len(posterior.likelihood.curve) <= USUAL_EPOCHS
     )
     if usual or len(model.noise) < 2 or not plan.restarts:
         return first.proposal

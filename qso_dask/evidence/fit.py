@@ -37,9 +37,7 @@ class _Surface:
 
     def __init__(self, posterior: Posterior) -> None:
         self.likelihood, model = posterior.likelihood, posterior.model
-        self.is_scale = np.array([[p.fit_range is not None] for p in model.noise], bool).reshape(
-            -1, 1
-        )
+        self.is_scale = np.array([p.fit_range is not None for p in model.noise], bool)[:, None]
         self.all_scales = bool(self.is_scale.all())
         self.ends = len(model.noise), len(model.noise) + model.mean.count
         self.free = np.full(len(posterior.linear_sd), _UNBOUNDED_SD)

@@ -6,6 +6,9 @@ from typing import NamedTuple
 from qso_dask.models.model import Model
 from qso_dask.models.parts import StableWalk, White
 
+USUAL_EPOCHS = 150
+"""Longer curves always get restarts: their data can outweigh any prior."""
+
 
 class Plan(NamedTuple):
     exploration: int

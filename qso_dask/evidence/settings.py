@@ -9,6 +9,7 @@ from qso_dask.yaml_file import Strict
 MIN_ERROR = 1e-4
 """No evidence is stated to better than this, in dex."""
 
+PRIOR_DRAWS = 20_000
 DEFAULT_TARGET_ERROR = 0.02
 DEFAULT_FIT = ("ou", "sinusoid_ou")
 
