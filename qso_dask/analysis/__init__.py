@@ -1,1 +1,35 @@
-"""From results to tables."""
+"""From results to tables, trends, figures and the report. docs/analysis.md is the manual.
+
+Names load on first use, as the package's own do.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_EXPORTS = {
+    "run": ["Run"],
+    "confidence": ["confidence_table", "class_table"],
+    "odds": ["bayes_factor", "best_model", "model_probabilities"],
+    "parameters": ["ou_parameters", "period_parameters", "ou_summary", "period_summary"],
+    "trends": ["preference_trends", "side_checks"],
+    "study": ["study_table"],
+    "catalogue": ["object_catalogue", "write_catalogue"],
+    "simulate": ["simulate_curve"],
+    "figures.one_object": ["plot_object"],
+    "figures.paper": ["paper_figure"],
+    "figures.style": ["save_figure"],
+    "compare": ["compare_runs"],
+    "report": ["write_report"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

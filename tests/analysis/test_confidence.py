@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 from qso_dask import InputError
-from qso_dask.analysis import confidence
+from qso_dask.analysis import blocks
 from qso_dask.analysis.confidence import confidence_table
 from qso_dask.evidence.result import Status
 
@@ -46,7 +46,7 @@ def by_hand(evidence, error, status):
 @pytest.mark.parametrize("seed", range(12))
 def test_against_a_plain_loop(seed, monkeypatch):
     """Evidences on a grid of half a dex make ties, and leads of exactly 1 and 2 dex."""
-    monkeypatch.setattr(confidence, "_BLOCK", 64)
+    monkeypatch.setattr(blocks, "BLOCK", 64)
     random, shape = np.random.default_rng(seed), (200, 1 + seed % 6)
     evidence = random.integers(-8, 8, shape) / 2 + random.choice([0, 4000, -90000], (200, 1))
     error = random.choice([0, 1e-4, 0.03, 0.2, 3], shape)

@@ -1,0 +1,165 @@
+"""A run reopened for analysis: its results, parameters and light curves, or those of some ids."""
+
+import copy
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from qso_dask.analysis.blocks import model_names
+from qso_dask.curves.curve import MIN_EPOCHS, LightCurve
+from qso_dask.curves.options import IngestOptions
+from qso_dask.curves.rows import block_bounds
+from qso_dask.curves.selection import match_wanted, wanted_ids
+from qso_dask.curves.store import CurveStore
+from qso_dask.curves.summary import some
+from qso_dask.errors import InputError
+from qso_dask.models.model import Model
+from qso_dask.models.priors import Priors
+from qso_dask.models.registry import MODELS
+from qso_dask.survey.folder import RunFolder
+from qso_dask.survey.results import open_results
+from qso_dask.yaml_file import validate
+
+Ids = str | os.PathLike[str] | Iterable[Any]
+"""A file of ids, as `--ids` takes, or the ids themselves."""
+
+_PHOTOMETRY = {
+    "median_mag": {"long_name": "median magnitude of the curve", "units": "mag"},
+    "max_error": {"long_name": "largest error bar", "units": "mag"},
+    "max_deviation": {"long_name": "largest distance from the median, in error bars"},
+}
+
+
+class Run:
+    """The run in the folder `path`, finished or not; with `ids`, only those of its curves."""
+
+    def __init__(self, path: str | os.PathLike[str], ids: Ids | None = None) -> None:
+        self.folder = RunFolder.find(path)
+        self.results = open_results(path)
+        """Over (curve, model), as `open_results` gives it."""
+        self.n_stored = self.results.sizes["curve"]
+        self.notes: list[str] = []
+        """Which curves were selected, for captions."""
+        self._rows = np.arange(self.n_stored)
+        self._fits: dict[str, xr.Dataset] = {}
+        if ids is not None:
+            options = validate({"ids": ids}, IngestOptions, "In the list of ids")
+            own = pa.array(self.results["curve"].values.tolist(), pa.large_string())
+            wanted, absent = match_wanted(own, wanted_ids(options))
+            self._narrow(wanted)
+            self.notes += absent
+
+    def where(self, mask: ArrayLike) -> Self:
+        """The curves for which `mask` is true, as in `run.where(run.results.redshift > 2)`."""
+        mask = np.asarray(mask)
+        if mask.dtype != bool or mask.shape != self._rows.shape:
+            raise InputError(f"The mask must hold True or False for each of {len(self):,} curves")
+        narrowed = copy.copy(self)
+        narrowed._narrow(mask)
+        return narrowed
+
+    def _narrow(self, mask: Any) -> None:
+        self._rows, self.results, self._fits = self._rows[mask], self.results.isel(curve=mask), {}
+        self.notes = [f"Selected: {len(self):,} of the run's {self.n_stored:,} curves."]
+        vars(self).pop("photometry", None)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.folder.path}: {len(self):,} curves, {len(self.models)} models>"
+
+    @property
+    def models(self) -> list[str]:
+        return model_names(self.results)
+
+    def name_of(self, model: str | Model) -> str:
+        """The run's name for one model."""
+        name, *others = model_names(self.results, [model if isinstance(model, str) else model.name])
+        if others:
+            raise InputError(f"Name one model here; {model!r} names {1 + len(others)}")
+        return name
+
+    def definition(self, model: str | Model) -> Model:
+        name = self.name_of(model)
+        if isinstance(model, str) and name not in MODELS:
+            raise InputError(f"{name} is not built in; from Python, pass its Model as `model`")
+        return MODELS[name] if isinstance(model, str) else model
+
+    def fits(self, model: str | Model) -> xr.Dataset:
+        """One model's parameters, over (curve, statistic)."""
+        if (name := self.name_of(model)) not in self._fits:
+            fits = open_results(self.folder.path, name)
+            if fits.sizes["curve"] != self.n_stored:
+                raise InputError("Curves were added to the run after it was opened; open it again")
+            # The ids are the root's, and a copy for each model would outweigh its numbers.
+            fits = fits.drop_vars("curve")
+            fits = fits if len(self) == self.n_stored else fits.isel(curve=self._rows)
+            self._fits[name] = fits.assign_coords(self.results["curve"].coords)
+        return self._fits[name]
+
+    def place(self, name: Any) -> int:
+        """Where the curve with this id is along `curve`."""
+        ids = self.results["curve"].values
+        if not (found := np.flatnonzero(ids == str(name))).size:
+            raise InputError(
+                f"The run has no curve {str(name)!r}; its ids are written like {some(ids[:3])}"
+            )
+        return int(found[0])
+
+    @cached_property
+    def store(self) -> CurveStore:
+        if not self.folder.curves.exists():
+            raise InputError(f"The run lacks its light curves; copy {self.folder.curves.name} too")
+        store = CurveStore.open(self.folder.curves)
+        if store.attrs["digest"] != self.results.attrs["input_digest"]:
+            raise InputError(f"{self.folder.curves} does not hold the curves of these results")
+        return store
+
+    def curve(self, name: Any) -> LightCurve:
+        """The cleaned epochs of one object."""
+        row = int(self._rows[self.place(name)])
+        return self.store.read(row, row + 1)[0]
+
+    @cached_property
+    def photometry(self) -> xr.Dataset:
+        """`median_mag`, `max_error` and `max_deviation` of each curve. It reads them all."""
+        values = np.full((len(_PHOTOMETRY), self.n_stored), np.nan)
+        for start, stop in block_bounds(self.store.objects["n_epochs"]):
+            block = self.store.block("epochs", start, stop)
+            mag, error, filled = block.rows["mag"], block.rows["mag_err"], block.counts > 0
+            median = block.median(mag)
+            each = np.array([median, error, np.abs(mag - median) / error])
+            largest = np.maximum.reduceat(each, block.starts[filled], axis=1)
+            values[:, start + np.flatnonzero(filled)] = largest
+        columns = zip(_PHOTOMETRY.items(), values[:, self._rows], strict=True)
+        variables = {name: ("curve", column, about) for (name, about), column in columns}
+        return xr.Dataset(variables, self.results["curve"].coords)
+
+    def draws(self, name: Any, model: str | Model, size: int = 4000, seed: int = 0) -> xr.Dataset:
+        """Joint posterior draws for one curve, under the run's priors: each parameter over `draw`.
+
+        They are computed now, by the adaptive estimator whatever the run's own.
+        """
+        from qso_dask.evidence.draws import draw_posterior  # it loads the compiler
+
+        chosen, curve, stored = self.definition(model), self.curve(name), self.fits(model).attrs
+        if len(curve) < MIN_EPOCHS:
+            raise InputError(f"{name!r} has {len(curve)} epochs, and a fit needs {MIN_EPOCHS}")
+        if not isinstance(size, int | np.integer) or size < 1:
+            raise InputError(f"size must be a whole number of draws from 1 up, not {size!r}")
+        stems = {stem: prior for stem, prior in stored["priors"].items() if stem != "phase"}
+        priors = validate({"parameters": stems}, Priors, "In the run's priors")
+        values, effective = draw_posterior(curve, chosen, priors, size, seed)
+        variables = {
+            p.name: ("draw", row, {"long_name": p.description, "units": p.units})
+            for p, row in zip(chosen.parameters, values, strict=True)
+        }
+        about = {key: stored[key] for key in ("label", "parts", "priors")}
+        return xr.Dataset(variables, {"curve": str(name)}, about | {"effective_draws": effective})

@@ -1,0 +1,73 @@
+"""The tables of the paper's section 4, by name, for any run."""
+
+from dataclasses import replace
+
+import xarray as xr
+
+from qso_dask.analysis.blocks import Models, model_names, part_of_set
+from qso_dask.analysis.confidence import class_table, confidence_table
+from qso_dask.analysis.parameters import ou_summary, period_summary
+from qso_dask.analysis.run import Run
+from qso_dask.analysis.table import Table
+from qso_dask.analysis.trends import preference_trends, side_checks
+from qso_dask.errors import InputError
+from qso_dask.models.registry import SETS
+
+_PAPER_SETS = {"1": "table1", "2": "table1", "3": "mixtures", "4": "paper"}
+TABLES = ("confidence", *_PAPER_SETS, "ou", "periods", "trends", "checks")
+
+
+def study_table(
+    run: Run,
+    name: str | int = "confidence",
+    models: Models = None,
+    *,
+    magnitude: str | None = None,
+    colour: str | None = None,
+) -> Table:
+    """One of `TABLES`, as if the run had only `models`. An InputError says if it cannot be made.
+
+    `magnitude` and `colour` are as for `preference_trends`.
+    """
+    results = run.results.sel(model=model_names(run.results, models))
+    match name := str(name):
+        case "confidence":
+            table: Table = confidence_table(results)
+        case "1" | "2" | "3" | "4":
+            table = _numbered(results, name)
+        case "ou":
+            table = ou_summary(run.fits("ou"), results)
+        case "periods":
+            table = period_summary(run.fits("sinusoid_ou"), results)
+        case "trends":
+            model_names(results, "sinusoid_ou,ou")
+            photometry = _photometry(run)
+            table = preference_trends(results, photometry, magnitude=magnitude, colour=colour)
+        case "checks":
+            table = side_checks(results, _photometry(run), run.fits("ou"), magnitude=magnitude)
+        case _:
+            raise InputError(f"Unknown table {name!r}; choose from {', '.join(TABLES)}")
+    title = table.title
+    if run.results.attrs["simulated"] and "simulated" not in title:
+        title += ", on simulated curves"
+    return replace(table, title=title, notes=[*run.notes, *table.notes])
+
+
+def _numbered(results: xr.Dataset, number: str) -> Table:
+    wanted = _PAPER_SETS[number]
+    names = part_of_set(results, wanted)
+    if len(names) < 2:
+        raise InputError(
+            f"Table {number} compares the models of the set {wanted}, and the run has "
+            f"{len(names)} of them; `qso-dask run --models {wanted}` adds the rest"
+        )
+    table = (class_table if number == "2" else confidence_table)(results, names)
+    absent = [name for name in SETS[wanted] if name not in names]
+    notes = [f"Models of the paper's table that are not in this one: {', '.join(absent)}."]
+    title = f"Table {number}. {table.title}"
+    return replace(table, title=title, notes=[*notes * bool(absent), *table.notes])
+
+
+def _photometry(run: Run) -> xr.Dataset | None:
+    """None where only the results were copied; the captions then say what is not known."""
+    return run.photometry if run.folder.curves.exists() else None

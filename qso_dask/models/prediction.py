@@ -1,0 +1,118 @@
+"""What a model predicts of a curve from its earlier epochs: bands, and standardised residuals."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from qso_dask.curves.curve import LightCurve
+from qso_dask.kernels.codes import STEP_DAYS
+from qso_dask.kernels.jit import Floats
+from qso_dask.models.likelihood import Likelihood, Points
+from qso_dask.models.model import Model
+from qso_dask.models.parts import StableWalk
+
+SIGMAS = np.arange(-3.0, 4.0)
+"""The rows of the bands, as quantiles of a normal distribution."""
+
+_EXACT = 1e-6
+"""The error bar, in mag, of an imagined epoch that measures the true magnitude."""
+_UNKNOWN = 1e30
+"""An error bar with which a first epoch says nothing about the level of a walk."""
+_SPAN = np.linspace(-24, 24, 4801)
+"""The asinh of the steps, in widths of their law, at which a stable density is integrated."""
+
+
+def standardised_residuals(model: Model, values: Mapping[str, float], curve: LightCurve) -> Floats:
+    """How far each epoch lies from its prediction; standard normal if the model is true.
+
+    For a stable walk it is the normal quantile of the epoch's place in the predicted distribution.
+    """
+    centre, variance = _forecasts(model, values, curve)
+    miss, variance = curve.mag - centre, variance + curve.mag_err**2
+    residuals = miss / np.sqrt(variance)
+    if isinstance(model.process, StableWalk):
+        gap = np.diff(curve.time, prepend=curve.time[0])
+        for i in np.flatnonzero(gap):
+            residuals[i] = np.interp(miss[i], *_stable_scores(model, values, gap[i], variance[i]))
+    return residuals
+
+
+def prediction_bands(
+    model: Model,
+    values: Mapping[str, float],
+    curve: LightCurve,
+    window: tuple[float, float] | None = None,
+    resolution: int = 400,
+) -> tuple[Floats, Floats]:
+    """Times across `window`, and at each the `SIGMAS` quantiles of the true magnitude.
+
+    Each rests on the epochs before its time, and is what the model expects had the next epoch come
+    then. So it also holds for the models that recur over epochs rather than over time.
+    """
+    start, stop = window or (curve.time[0], curve.time[-1])
+    epochs = np.flatnonzero((curve.time >= start) & (curve.time <= stop))
+    epochs = epochs[:: max(1, len(epochs) // (4 * resolution))]
+    between = _between_epochs(curve.time, max(start, curve.time[0]), stop, resolution)
+    earlier = np.searchsorted(curve.time, between, "right")
+    imagined = [
+        _forecast(model, values, curve, n, t) for n, t in zip(earlier, between, strict=True)
+    ]
+    observed = np.column_stack(_forecasts(model, values, curve))[epochs]
+    centre, variance = np.vstack((observed, *imagined)).T
+    time, earlier = np.append(curve.time[epochs], between), np.append(epochs, earlier)
+
+    offsets = np.sqrt(variance) * SIGMAS[:, None]
+    if isinstance(model.process, StableWalk):
+        gap = time - curve.time[(earlier - 1).clip(0)]
+        for i in np.flatnonzero(gap):
+            steps, scores = _stable_scores(model, values, gap[i], variance[i] + _EXACT**2)
+            offsets[:, i] = np.interp(SIGMAS, scores, steps)
+    order = np.lexsort((earlier, time))
+    return time[order], (centre + offsets)[:, order]
+
+
+def _between_epochs(time: Floats, start: float, stop: float, resolution: int) -> Floats:
+    """An even grid, and more points early in each visible gap, where a band opens fastest."""
+    step = (stop - start) / resolution
+    opening = time[:-1][np.diff(time) > step]
+    early = (opening[:, None] + step * np.array([0, 0.25])).ravel()
+    grid = np.setdiff1d(np.linspace(start, stop, resolution + 1), time)
+    return np.concatenate((grid[grid >= start], early[(early >= start) & (early <= stop)]))
+
+
+def _forecast(
+    model: Model, values: Mapping[str, float], curve: LightCurve, n_epochs: int, time: float
+) -> Floats:
+    """The mean and variance at `time`, from the first `n_epochs`."""
+    columns = (curve.time, time), (curve.mag, curve.mag[0]), (curve.mag_err, _EXACT)
+    extended = LightCurve(*(np.append(known[:n_epochs], last) for known, last in columns))
+    return np.array([column[-1] for column in _forecasts(model, values, extended)])
+
+
+def _forecasts(
+    model: Model, values: Mapping[str, float], curve: LightCurve
+) -> tuple[Floats, Floats]:
+    column = np.array([[values[parameter.name]] for parameter in model.parameters], dtype=float)
+    likelihood = Likelihood(model, curve, level=float(curve.mag[0]))
+    return likelihood.forecasts(likelihood.to_points(column))
+
+
+def _stable_scores(
+    model: Model, values: Mapping[str, float], gap: float, variance: float
+) -> tuple[Floats, Floats]:
+    """Rising values of a step over `gap` plus noise of `variance`, and their normal quantiles.
+
+    The density is the model's own likelihood of two epochs, over a range of first levels.
+    """
+    alpha, beta = values.get("alpha", 1.0), values.get("beta", 0.0)
+    scale = values["gamma"] * (gap / STEP_DAYS) ** (1 / alpha)
+    skew = 2 / math.pi * math.log(scale) if alpha == 1 else math.tan(math.pi * alpha / 2)
+    steps = beta * scale * skew + (scale + math.sqrt(variance)) * np.sinh(_SPAN)
+    pair = LightCurve(np.array([0, gap]), np.zeros(2), np.array([_UNKNOWN, math.sqrt(variance)]))
+    noise = np.array([np.full(len(steps), values[parameter.name]) for parameter in model.noise])
+    log_density = Likelihood(model, pair)(Points(-steps[None], noise[:0], noise))
+    mass = np.exp(log_density - log_density.max()) * np.cosh(_SPAN)
+    below = (mass.cumsum() - mass / 2) / mass.sum()
+    return steps, ndtri(below.clip(ndtr(-7), ndtr(7)))
