@@ -16,7 +16,7 @@ _EXPORTS = {
     "catalogue": ["object_catalogue", "write_catalogue"],
     "simulate": ["simulate_curve"],
     "figures.one_object": ["plot_object"],
-    "figures.paper": ["paper_figure"],
+    "figures.paper": ["paper_figure", "save_figures"],
     "figures.style": ["save_figure"],
     "compare": ["compare_runs"],
     "report": ["write_report"],

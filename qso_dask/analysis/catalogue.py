@@ -51,7 +51,7 @@ def object_catalogue(run: Run, models: Models = None, parameters: Models = None)
 def write_catalogue(
     run: Run, path: str | os.PathLike[str], models: Models = None, parameters: Models = None
 ) -> None:
-    """Write `object_catalogue`, a block at a time, as the .csv, .parquet or .fits that `path` is."""
+    """Write `object_catalogue`, block by block, as the .csv, .parquet or .fits that `path` is."""
     writers = {".csv": _write_csv, ".parquet": _write_parquet, ".fits": _write_fits}
     if (suffix := Path(path).suffix.lower()) not in writers:
         raise InputError(f"The catalogue's name must end in one of {', '.join(writers)}: {path}")
@@ -185,7 +185,8 @@ def _fits_table(columns: Columns, widths: dict[str, int]) -> Any:
             arrays[name] = np.array([*map(_ascii, column.values.tolist())], f"S{width}")
         else:  # astropy would take a signed byte for a logical
             arrays[name] = column.values.astype("i2" if column.dtype == "i1" else column.dtype)
-    table = fits.BinTableHDU(np.rec.fromarrays(list(arrays.values()), names=list(arrays)))
+    layout = [(name, array.dtype) for name, array in arrays.items()]
+    table = fits.BinTableHDU(np.rec.fromarrays(list(arrays.values()), layout))
     for number, column in enumerate(columns.values(), 1):
         about = _about(column)
         if units := about.get("units"):

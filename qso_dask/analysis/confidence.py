@@ -142,7 +142,7 @@ def beaten(evidence: NDArray[Any], error: NDArray[Any], k: float) -> NDArray[np.
     result = lead > DECISIVE_DEX + k * np.hypot(np.take_along_axis(error, best, axis=1), error)
     # Where the best model's own error saves a model, a lesser one may still beat it.
     doubtful = (lead > DECISIVE_DEX) & ~result
-    for model in np.flatnonzero(doubtful.any(axis=0)):
+    for model in np.flatnonzero(doubtful.any(axis=0)).tolist():
         rows = doubtful[:, model]
         result[rows, model] = _is_beaten(evidence[rows], error[rows], model, k)
     return result

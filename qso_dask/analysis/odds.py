@@ -11,7 +11,7 @@ from qso_dask.errors import InputError
 
 
 def bayes_factor(results: xr.Dataset, model: str, against: str) -> xr.Dataset:
-    """`log10_bayes_factor` of `model` over `against`, and its `error` (the paper's Eqs. 2 and 8)."""
+    """`log10_bayes_factor` of `model` over `against`, and its `error` (the paper's Eq. 8)."""
     evidences = Evidences(results, [model, against])
     if len(evidences.names) != 2:
         raise InputError(f"A Bayes factor is of two models, not of {', '.join(evidences.names)}")

@@ -1,10 +1,13 @@
 """Writing a file that a user asked for."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 from typing import BinaryIO
+from urllib.parse import quote
 
 from qso_dask.errors import InputError
 from qso_dask.survey.folder import atomic_file
@@ -22,3 +25,13 @@ def output_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield file
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --out") from None
+
+
+def file_name(text: str) -> str:
+    """A name that is safe in any folder, and different for each text.
+
+    >>> file_name("J0012+34.5"), file_name("../a b")
+    ('J0012+34.5', '%2E.%2Fa%20b')
+    """
+    name = re.sub(r"^[.-]", lambda first: f"%{ord(first[0]):X}", quote(text, safe="+"))
+    return name if len(name) < 120 else f"{name[:100]}%%{sha256(name.encode()).hexdigest()[:16]}"

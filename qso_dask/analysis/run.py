@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 import xarray as xr
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from qso_dask.analysis.blocks import model_names
 from qso_dask.curves.curve import MIN_EPOCHS, LightCurve
@@ -24,6 +24,7 @@ from qso_dask.models.priors import Priors
 from qso_dask.models.registry import MODELS
 from qso_dask.survey.folder import RunFolder
 from qso_dask.survey.results import open_results
+from qso_dask.survey.store import Journalled, ResultStore
 from qso_dask.yaml_file import validate
 
 Ids = str | os.PathLike[str] | Iterable[Any]
@@ -103,6 +104,22 @@ class Run:
             fits = fits if len(self) == self.n_stored else fits.isel(curve=self._rows)
             self._fits[name] = fits.assign_coords(self.results["curve"].coords)
         return self._fits[name]
+
+    def attributes(self, model: str) -> dict[str, Any]:
+        """Those of `fits`: the model's priors and how it was computed."""
+        return self._stored.model_attributes(self.name_of(model))
+
+    def outcomes(self, model: str, name: str) -> NDArray[Any]:
+        """One variable of a model's tasks, such as `flags`, without opening all of its `fits`."""
+        return self._stored.read(name, model, slice(0, self.n_stored), self._journal)[self._rows]
+
+    @cached_property
+    def _stored(self) -> ResultStore:
+        return ResultStore(self.folder)
+
+    @cached_property
+    def _journal(self) -> Journalled:
+        return self._stored.journalled()
 
     def place(self, name: Any) -> int:
         """Where the curve with this id is along `curve`."""

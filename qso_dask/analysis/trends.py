@@ -112,7 +112,8 @@ def side_checks(
     given the group of `ou`, its tau against brightness.
     """
     results, own = _joined(results, photometry), model_names(results)
-    z, rows, notes = redshifts(results), {}, []
+    z, notes = redshifts(results), []
+    rows: dict[tuple[str, str], Trend] = {}
     causes = {name: numbers(results, name) for name in ("max_error", "max_deviation", "n_epochs")}
     causes["redshift"] = z
     for model in ("wiener", "cauchy"):

@@ -1,0 +1,1 @@
+"""Figures fit to print. They are plain matplotlib Figures, made without pyplot."""

@@ -1,0 +1,127 @@
+"""The paper's figures of single curves and laws: 1, 3, 4, 5 and 11."""
+
+import numpy as np
+
+from qso_dask.analysis.blocks import rivals
+from qso_dask.analysis.figures import style
+from qso_dask.analysis.figures.one_object import best_fit, draw_epochs, draw_prediction
+from qso_dask.analysis.figures.style import BLUE, GREEN, VERMILION, Captioned, literal
+from qso_dask.analysis.odds import best_model
+from qso_dask.analysis.parameters import wins
+from qso_dask.analysis.run import Run
+from qso_dask.analysis.simulate import simulate_curve
+from qso_dask.curves.curve import LightCurve
+from qso_dask.errors import InputError
+from qso_dask.models.registry import MODELS
+
+_PROCESSES: dict[str, dict[str, float]] = {
+    "wiener": {"sigma": 0.01},
+    "ou": {"sigma": 0.01, "tau": 30},
+    "cauchy": {"gamma": 0.1},
+    "ou_garch": {"sigma": 0.03, "tau": 1, "arch": 0.25, "garch": 0.95},
+}
+_PAPER_ROWS = ("constant_noise", "sinusoid", "two_sinusoids", "wiener", "ou", "cauchy")
+_EXAMPLES, _FITS, _ZOOM_DAYS = 4, 5, 100.0
+_CORNER = {"x": 0.99, "y": 0.96, "ha": "right", "va": "top", "fontsize": 6}
+
+
+def processes(_: Run) -> Captioned:
+    figure = style.new_figure(style.COLUMN, 4.4)
+    panels, time = figure.subplots(len(_PROCESSES), sharex=True), np.arange(1000.0)
+    for axes, letter, (name, values) in zip(panels, "abcd", _PROCESSES.items(), strict=True):
+        curve, _truth = simulate_curve(name, time, 1e-4, seed=3, priors=None, mean=0, **values)
+        axes.plot(curve.time, curve.mag, color=BLUE, linewidth=0.6)
+        axes.set_title(f"({letter}) {MODELS[name].label}", loc="left", fontsize=8)
+        axes.set(ylabel="change (mag)", ylim=axes.get_ylim()[::-1])
+    panels[-1].set_xlabel("time (days)")
+    caption = (
+        "Simulated examples of four stochastic processes. The Wiener process drifts away, the OU "
+        "process returns to its mean, the Cauchy walk jumps, and GARCH has calm and wild spells."
+    )
+    return Captioned(figure, caption)
+
+
+def winners(run: Run) -> Captioned:
+    names = rivals(run.results, "table1")
+    best = best_model(run.results, names)
+    won = {name: best["best_model"].values == name for name in names}
+    ordered = sorted(names, key=lambda name: (name not in _PAPER_ROWS, -won[name].sum()))
+    rows = sorted(
+        [name for name in ordered if won[name].any()][: len(_PAPER_ROWS)], key=names.index
+    )
+    if not rows:
+        raise InputError(f"No curve has a best model. {best.attrs['missing']}")
+    figure = style.new_figure(style.PAGE, 0.5 + 1.15 * len(rows))
+    grid = figure.subplots(len(rows), _EXAMPLES, sharex=True, sharey=True, squeeze=False)
+    for panels, model in zip(grid, rows, strict=True):
+        for axes, name in zip(panels, _sample(run, won[model], _EXAMPLES), strict=False):
+            curve = run.curve(name)
+            scale = curve.mag.std() or 1.0
+            standard = (curve.mag - curve.mag.mean()) / scale
+            draw_epochs(axes, LightCurve(curve.time, standard, curve.mag_err / scale))
+            axes.text(s=literal(name, 22), transform=axes.transAxes, color=BLUE, **_CORNER)
+        panels[0].set_ylabel(model, fontsize=7)
+    grid[0, 0].set_ylim(5, -5)
+    grid[0, 0].locator_params(axis="x", nbins=3)
+    figure.supxlabel(style.time_label(run), fontsize=8)
+    figure.supylabel("magnitude less its mean (standard deviations)", fontsize=8)
+    caption = (
+        f"Random curves on which each row's model is the best of {len(names)}, with their ids. "
+        "Where one of the paper's six models wins no curve, a frequent winner takes its row."
+    )
+    return Captioned(figure, caption)
+
+
+def ou_fits(run: Run, zoom: bool = False) -> Captioned:
+    fit = run.fits("ou").attrs["best_fit"]
+    won, rule = wins(run.results, "ou", "table1")
+    if not (names := _sample(run, won, _FITS)):
+        raise InputError(f"ou is best on no curve. {rule}")
+    figure = style.new_figure(style.PAGE, 0.5 + 1.2 * len(names))
+    panels = figure.subplots(len(names), squeeze=False)[:, 0]
+    for axes, name in zip(panels, names, strict=True):
+        curve = run.curve(name)
+        window = _busiest(curve) if zoom else None
+        draw_prediction(axes, MODELS["ou"], best_fit(run, name, "ou"), curve, window)
+        axes.text(s=literal(name), transform=axes.transAxes, **_CORNER)
+        axes.set_ylabel(style.mag_label(run))
+    panels[-1].set_xlabel(style.time_label(run))
+    caption = (
+        f"Random curves on which ou is best, with its fit ({fit}). The dashed line and the shades "
+        "are the mean and the 1, 2 and 3 sigma intervals of the true magnitude, given the earlier "
+        "epochs."
+    )
+    zoomed = "The curves of Figure 4, each in the stretch that has the most epochs."
+    return Captioned(figure, zoomed if zoom else caption)
+
+
+def stable_laws(_: Run) -> Captioned:
+    figure = style.new_figure(style.COLUMN, 4.0)
+    x, k = np.linspace(-8, 8, 321), np.linspace(0, 14, 3000) ** 2
+
+    def density(alpha: float) -> np.ndarray:
+        """The Fourier transform of the characteristic function."""
+        return np.trapezoid(np.exp(-(k**alpha)) * np.cos(np.outer(x, k)), k) / np.pi
+
+    panels, gaussian = figure.subplots(3, sharex=True), density(2)
+    for axes, alpha, colour in zip(panels, (1.5, 1, 0.5), (BLUE, VERMILION, GREEN), strict=True):
+        axes.plot(x, density(alpha), color=colour, label=rf"$\alpha$ = {alpha}")
+        axes.plot(x, gaussian, "k--", linewidth=0.7, label="Gaussian")
+        axes.set(ylabel="density", ylim=0)
+        axes.legend()
+    panels[-1].set_xlabel(r"step (units of the scale $\gamma$)")
+    caption = "Symmetric stable laws of one scale. As alpha falls, the peak and the tails grow."
+    return Captioned(figure, caption)
+
+
+def _sample(run: Run, mask: np.ndarray, size: int) -> list[str]:
+    places = np.random.default_rng(0).permutation(np.flatnonzero(mask))[:size]
+    return [str(name) for name in run.results["curve"].values[np.sort(places)]]
+
+
+def _busiest(curve: LightCurve) -> tuple[float, float] | None:
+    if not (span := min(_ZOOM_DAYS, curve.baseline / 4)):
+        return None
+    counts = np.searchsorted(curve.time, curve.time + span, "right") - np.arange(len(curve))
+    start = curve.time[counts.argmax()]
+    return start - 0.02 * span, start + 1.02 * span

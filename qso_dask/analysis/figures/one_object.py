@@ -1,0 +1,170 @@
+"""One object: its data, a model's prediction, the residuals and the ranking of the models."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from qso_dask.analysis.figures import style
+from qso_dask.analysis.figures.style import BLUE, GREY, VERMILION, literal
+from qso_dask.analysis.run import Run
+from qso_dask.curves.curve import LightCurve
+from qso_dask.errors import InputError
+from qso_dask.evidence.result import Status
+from qso_dask.models.model import Model
+from qso_dask.models.prediction import prediction_bands, standardised_residuals
+from qso_dask.models.registry import MODELS
+
+Window = tuple[float, float]
+
+_SHADES = {3: "#E1EEF6", 2: "#BBD9EB", 1: "#86BCDB"}
+_FARTHEST = 6.0
+"""The ranking's axis ends this many dex behind the best model."""
+_RASTER_EPOCHS = 3000
+
+
+def plot_object(
+    run: Run, name: Any, model: str | Model | None = None, window: Window | None = None
+) -> Figure:
+    """The curve with this id under `model`, by default the best so far; `window` zooms in time.
+
+    A curve without any evidence is shown by itself.
+    """
+    curve, ranking = run.curve(name), _ranking(run, name)
+    if not len(curve):
+        raise InputError(f"Cleaning left {name!r} no epoch; `qso-dask dropped` says why")
+    if window and not ((curve.time >= window[0]) & (curve.time <= window[1])).sum() > 1:
+        raise InputError(
+            f"The time range holds under two epochs; this curve's run from {curve.time[0]:.1f} "
+            f"to {curve.time[-1]:.1f}"
+        )
+    model = model or next((own for own in ranking.index if own in MODELS), None)
+    title = literal(name) + " (simulated)" * run.results.attrs["simulated"]
+    with style.style():
+        if model is None:
+            axes = style.new_figure(style.PAGE, 3).subplots()
+            draw_epochs(axes, curve, window)
+            axes.set(xlabel=style.time_label(run), ylabel=style.mag_label(run))
+            axes.set_title(f"{title}: no fit", loc="left")
+            return axes.figure  # type: ignore[return-value]
+        chosen, values = run.definition(model), best_fit(run, name, model)
+        figure = style.new_figure(style.PAGE, max(4.0, 0.125 * len(ranking) + 0.8))
+        left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(2.4, 1))[0]
+        top, bottom = left.subplots(2, sharex=True, height_ratios=(3, 1))
+        draw_prediction(top, chosen, values, curve, window)
+        top.set_ylabel(style.mag_label(run))
+        top.legend(loc="upper left", ncols=5, columnspacing=1, handlelength=1.4)
+        fit = run.fits(model).attrs["best_fit"]
+        left.suptitle(f"{title}: {literal(chosen.label, 60)}", fontsize=9)
+        top.set_title(f"{fit}: {_spelled(chosen, values)}", fontsize=6.5, wrap=True)
+        _draw_residuals(bottom, curve, standardised_residuals(chosen, values, curve))
+        bottom.set_xlabel(style.time_label(run))
+        _draw_ranking(right.subplots(), ranking, chosen.name, len(run.models))
+    return figure
+
+
+def best_fit(run: Run, name: Any, model: str | Model) -> dict[str, float]:
+    place, fits = run.place(name), run.fits(model)
+    fit = fits.isel(curve=place).sel(statistic="best_fit")
+    values = {parameter: float(fit[parameter]) for parameter in fits.attrs["parameters"]}
+    if np.isnan(list(values.values())).any():
+        status = Status(int(run.results["status"].sel(model=run.name_of(model))[place]))
+        raise InputError(
+            f"The run has no fit of {run.name_of(model)} to {name!r}: "
+            f"its status is {status.name.lower()}"
+        )
+    return values
+
+
+def draw_epochs(axes: Axes, curve: LightCurve, window: Window | None = None) -> None:
+    """The data, with brighter upwards."""
+    start, stop = window or (-np.inf, np.inf)
+    shown = (curve.time >= start) & (curve.time <= stop)
+    time, mag, error = curve.time[shown], curve.mag[shown], curve.mag_err[shown]
+    dense = len(time) > _RASTER_EPOCHS
+    look: dict[str, Any] = {
+        "color": "black",
+        "ms": 0.6 if dense else 2,
+        "elinewidth": 0.5,
+        "rasterized": dense,
+    }
+    axes.errorbar(time, mag, None if dense else error, fmt="o", label="data", **look)
+    axes.yaxis.set_inverted(True)
+
+
+def draw_prediction(
+    axes: Axes,
+    model: Model,
+    values: dict[str, float],
+    curve: LightCurve,
+    window: Window | None = None,
+) -> None:
+    """The data over the bands. Heavy tails may run off the axes rather than flatten the data."""
+    draw_epochs(axes, curve, window)
+    faint, bright = axes.get_ylim()
+    cycles = max([0, *(curve.baseline / v for n, v in values.items() if n.startswith("period"))])
+    time, bands = prediction_bands(
+        model, values, curve, window, int(np.clip(12 * cycles, 400, 4000))
+    )
+    axes.plot(time, bands[3], color=BLUE, linestyle="--", linewidth=0.8, label="prediction")
+    for k in sorted(_SHADES):
+        look: dict[str, Any] = {"color": _SHADES[k], "linewidth": 0, "zorder": -k}
+        axes.fill_between(time, bands[3 - k], bands[3 + k], label=rf"{k}$\sigma$", **look)
+    room = 0.5 * (faint - bright)
+    faint = np.clip(np.nanmax(bands), faint, faint + room)
+    bright = np.clip(np.nanmin(bands), bright - room, bright)
+    axes.set_ylim(faint + 0.04 * room, bright - 0.3 * room)
+    if window:
+        axes.set_xlim(window)
+
+
+def _spelled(model: Model, values: dict[str, float]) -> str:
+    words = []
+    for parameter in model.parameters:
+        digits = ".2f" if parameter.name == "mean" else ".4g"
+        units = {"1": "", "day": " d", "mag day-0.5": " mag/√d"}.get(parameter.units)
+        units = f" {parameter.units}" if units is None else units
+        words.append(f"{parameter.name} {values[parameter.name]:{digits}}{units}")
+    return ",\n".join(", ".join(words[k : k + 3]) for k in range(0, len(words), 3))
+
+
+def _draw_residuals(axes: Axes, curve: LightCurve, residuals: Any) -> None:
+    for k, shade in _SHADES.items():
+        axes.axhspan(-k, k, color=shade, linewidth=0, zorder=-k)
+    axes.plot(curve.time, residuals, "ko", ms=2, rasterized=len(curve) > _RASTER_EPOCHS)
+    reach = max(3.5, 1.15 * np.abs(residuals[np.isfinite(residuals)]).max(initial=0))
+    axes.set(ylim=(reach, -reach), ylabel=r"residual ($\sigma$)")
+
+
+def _ranking(run: Run, name: Any) -> pd.DataFrame:
+    """The models that have an evidence for this curve, best first."""
+    own = run.results.isel(curve=run.place(name))
+    columns = {
+        "evidence": own["log10_evidence"].values,
+        "error": own["log10_evidence_error"].values,
+    }
+    frame = pd.DataFrame(columns, run.models).dropna()
+    return frame.sort_values("evidence", ascending=False, kind="stable")
+
+
+def _draw_ranking(axes: Axes, ranking: pd.DataFrame, shown: str, n_models: int) -> None:
+    behind = ranking["evidence"] - ranking["evidence"].max()
+    for row, (model, dex) in enumerate(behind.items()):
+        colour = VERMILION if model == shown else "black"
+        if dex >= -_FARTHEST:
+            marker = "D" if model == shown else "o"
+            axes.errorbar(dex, row, xerr=ranking["error"][model], fmt=marker, ms=3, color=colour)
+        else:
+            axes.plot(-_FARTHEST, row, "<", ms=3, color=colour)
+            number = f"\N{MINUS SIGN}{-dex:,.{int(dex > -100)}f}"
+            axes.text(0.3 - _FARTHEST, row, number, va="center", fontsize=6, color=colour)
+    axes.axvline(-2, color=GREY, linestyle=":", linewidth=0.8)
+    axes.set_yticks(range(len(ranking)), ranking.index, fontsize=6.5)
+    axes.set(xlim=(-_FARTHEST - 0.4, 0.5), ylim=(len(ranking) - 0.4, -0.6))
+    axes.set_xlabel(r"$\log_{10}$ Bayes factor")
+    axes.tick_params(axis="y", length=0)
+    axes.grid(axis="y", linewidth=0.3, color="#E5E5E5")
+    lacking = n_models - len(ranking)
+    axes.set_title("Against the best" + f"\n({lacking} lack an evidence)" * bool(lacking), size=8)

@@ -1,0 +1,88 @@
+"""The look that all figures share, and how they are saved."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import matplotlib.style
+from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont, get_font
+
+from qso_dask.analysis.output import output_file
+from qso_dask.analysis.run import Run
+from qso_dask.curves.summary import printable
+from qso_dask.errors import InputError
+
+BLUE, VERMILION, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#999999"
+"""From Okabe and Ito's palette, whose colours stay apart under each kind of colour blindness."""
+COLUMN, PAGE = 3.5, 7.2
+"""The widths of a journal's column and page, in inches."""
+IMAGE_FORMATS = ("pdf", "png", "svg")
+
+_FONT = "DejaVu Sans"
+_STYLE: dict[str, Any] = {
+    "font.family": _FONT,
+    "font.size": 8,
+    "axes.titlesize": 9,
+    "axes.linewidth": 0.6,
+    "axes.formatter.useoffset": False,
+    "lines.linewidth": 1.0,
+    "legend.frameon": False,
+    "legend.fontsize": 7,
+    "xtick.direction": "in",
+    "ytick.direction": "in",
+    "pdf.fonttype": 42,
+}
+
+
+class Captioned(NamedTuple):
+    figure: Figure
+    caption: str
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    """Also sets aside a user's matplotlibrc, whose `text.usetex` would hand ids to TeX."""
+    with matplotlib.style.context(["default", _STYLE]):
+        yield
+
+
+def new_figure(width: float, height: float) -> Figure:
+    return Figure((width, height), layout="constrained")
+
+
+def literal(text: Any, most: int = 48) -> str:
+    r"""A user's text as matplotlib will show it: never as a formula, and with no missing glyph.
+
+    >>> print(literal("$x^2$ 星"))
+    \$x^2\$ \u661f
+    """
+    shown = "".join(c if ord(c) in _glyphs() else ascii(c)[1:-1] for c in printable(str(text)))
+    if len(shown) > most:
+        shown = f"{shown[: most // 2]}…{shown[-most // 2 + 1 :]}"
+    return shown.replace("$", r"\$")
+
+
+@cache
+def _glyphs() -> frozenset[int]:
+    return frozenset(get_font(findfont(_FONT)).get_charmap())
+
+
+def time_label(run: Run) -> str:
+    system = run.results.attrs["time_system"]
+    return f"{literal(system)} (days)" if system and len(system) < 24 else "time (days)"
+
+
+def mag_label(run: Run) -> str:
+    return f"{literal(run.results.attrs['band'] or 'magnitude', 20)} (mag)"
+
+
+def save_figure(figure: Figure, path: str | os.PathLike[str], dpi: int = 300) -> None:
+    """As the .pdf, .png or .svg that `path` names."""
+    if (kind := Path(path).suffix.lower()[1:]) not in IMAGE_FORMATS:
+        raise InputError(f"A figure's format must be one of {', '.join(IMAGE_FORMATS)}: {path}")
+    with output_file(path) as file, style():
+        figure.savefig(file, format=kind, dpi=dpi)

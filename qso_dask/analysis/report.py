@@ -1,0 +1,100 @@
+"""A run's tables, figures, cuts, failures and provenance, as one page that needs no other file."""
+
+import base64
+import io
+import os
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from qso_dask import __version__
+from qso_dask.analysis import provenance
+from qso_dask.analysis.figures.paper import FIGURES, paper_figure
+from qso_dask.analysis.figures.style import style
+from qso_dask.analysis.output import output_file
+from qso_dask.analysis.run import Run
+from qso_dask.analysis.study import TABLES, study_table
+from qso_dask.curves.summary import describe, printable
+from qso_dask.errors import InputError
+
+REPORT = "report.html"
+
+_DPI = 150
+_SHOWN_DPI = 125
+_NAMES = {
+    "ou": "The OU parameters",
+    "periods": "The periods",
+    "trends": "The trends",
+    "checks": "The side checks",
+}
+
+
+def write_report(
+    run: Run,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    magnitude: str | None = None,
+    colour: str | None = None,
+) -> Path:
+    """Write the page, by default into the run's folder. It lists what the run is too small for."""
+    if path is None and len(run) < run.n_stored:
+        raise InputError(f"{REPORT} is for the whole run; give the report of a selection an --out")
+    target = Path(path or run.folder.path / REPORT)
+    if target.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The report's name must end in .html: {target}")
+    if magnitude or colour:  # a wrong name is an error, not a table that the run lacks
+        study_table(run, "trends", magnitude=magnitude, colour=colour)
+    omitted: list[tuple[str, str]] = []
+
+    def attempt(what: str, make: Callable[..., Any], *arguments: Any, **options: Any) -> list[Any]:
+        try:
+            return [make(run, *arguments, **options)]
+        except InputError as error:
+            omitted.append((what, str(error)))
+            return []
+
+    with output_file(target) as file:
+        tasks = provenance.task_tables(run)
+        tables, figures = [], []
+        for name in TABLES:
+            what = _NAMES.get(name, f"Table {name}")
+            tables += attempt(what, study_table, name, magnitude=magnitude, colour=colour)
+        if any(table.frame.equals(tables[0].frame) for table in tables[1:]):
+            del tables[0]
+        for number in FIGURES:
+            figures += attempt(f"Figure {number}", _figure, number)
+        page = _template().render(
+            name=printable(run.folder.path.name),
+            run=run,
+            counts=tasks[0].frame.sum(),
+            tables=tables,
+            figures=figures,
+            data=attempt("The account of the data", lambda run: describe(run.store.attrs)),
+            tasks=tasks,
+            provenance=[
+                provenance.settings_table(run),
+                provenance.priors_table(run),
+                provenance.history_table(run),
+            ],
+            omitted=omitted,
+            version=__version__,
+            written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
+        )
+        file.write(page.encode(errors="backslashreplace"))
+    return target
+
+
+def _figure(run: Run, number: int) -> dict[str, Any]:
+    (figure, caption), image = paper_figure(run, number), io.BytesIO()
+    with style():
+        figure.savefig(image, format="png", dpi=_DPI)
+    png, width = base64.b64encode(image.getvalue()).decode(), figure.get_figwidth() * _SHOWN_DPI
+    return {"number": number, "caption": caption, "png": png, "width": round(width)}
+
+
+def _template() -> jinja2.Template:
+    source = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
+    return jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(source)
