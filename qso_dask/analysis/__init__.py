@@ -12,7 +12,7 @@ _EXPORTS = {
     "odds": ["bayes_factor", "best_model", "model_probabilities"],
     "parameters": ["ou_parameters", "period_parameters", "ou_summary", "period_summary"],
     "trends": ["preference_trends", "side_checks"],
-    "study": ["study_table"],
+    "study": ["study_table", "save_tables"],
     "catalogue": ["object_catalogue", "write_catalogue"],
     "simulate": ["simulate_curve"],
     "figures.one_object": ["plot_object"],

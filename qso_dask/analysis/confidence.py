@@ -1,6 +1,6 @@
 """The paper's confidence tables: on how many curves does a model, or a class, survive and win?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,8 @@ class ConfidenceTable(Table):
         return f"{value:.3f}"
 
     def _lines(self) -> list[str]:
-        lines = super()._lines()
+        short = {f"{self.verdict}_{k}": f"k={k}" for k in LEVELS}
+        lines = Table._lines(replace(self, headers=short))
         end = lines[0].index("k=10") + len("k=10")
         return [f"{self.verdict} at k sigma".rjust(end), *lines]
 
@@ -101,7 +102,7 @@ def _table(
         frame.astype(dict.fromkeys(frame.columns.drop("probability_sum"), int)),
         [*evidences.notes(), meaning],
         formats={"probability_sum": ",.1f"},
-        headers={f"{verdict}_{k}": f"k={k}" for k in LEVELS},
+        headers={f"{verdict}_{k}": f"{verdict} k={k}" for k in LEVELS},
         unprinted=["not_converged"],
         totals=evidences.totals,
         left_out=evidences.left_out,

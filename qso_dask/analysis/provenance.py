@@ -78,7 +78,7 @@ def task_tables(run: Run) -> list[Table]:
         rows[model] += [np.count_nonzero(flags & int(flag)) for flag in Flag]
         if (failed := np.flatnonzero(status == Status.FAILED)).size:
             texts = run.outcomes(model, "failure")[failed].tolist()
-            for place, cause in zip(failed, texts, strict=True):
+            for place, cause in zip(failed.tolist(), texts, strict=True):
                 causes[model, cause] += 1
                 examples.setdefault((model, cause), place)
     columns = [str(member.name).lower() for member in (*Status, *Flag)]

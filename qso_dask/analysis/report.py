@@ -20,8 +20,6 @@ from qso_dask.analysis.study import TABLES, study_table
 from qso_dask.curves.summary import describe, printable
 from qso_dask.errors import InputError
 
-REPORT = "report.html"
-
 _DPI = 150
 _SHOWN_DPI = 125
 _NAMES = {
@@ -41,8 +39,10 @@ def write_report(
 ) -> Path:
     """Write the page, by default into the run's folder. It lists what the run is too small for."""
     if path is None and len(run) < run.n_stored:
-        raise InputError(f"{REPORT} is for the whole run; give the report of a selection an --out")
-    target = Path(path or run.folder.path / REPORT)
+        raise InputError(
+            "report.html is for the whole run; give the report of a selection an --out"
+        )
+    target = Path(path or run.folder.report)
     if target.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report's name must end in .html: {target}")
     if magnitude or colour:  # a wrong name is an error, not a table that the run lacks

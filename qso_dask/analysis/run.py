@@ -105,9 +105,14 @@ class Run:
             self._fits[name] = fits.assign_coords(self.results["curve"].coords)
         return self._fits[name]
 
-    def attributes(self, model: str) -> dict[str, Any]:
+    def attributes(self, model: str | Model) -> dict[str, Any]:
         """Those of `fits`: the model's priors and how it was computed."""
         return self._stored.model_attributes(self.name_of(model))
+
+    def priors(self, model: str | Model) -> Priors:
+        """Those under which the run computed `model`."""
+        stems = {s: prior for s, prior in self.attributes(model)["priors"].items() if s != "phase"}
+        return validate({"parameters": stems}, Priors, "In the run's priors")
 
     def outcomes(self, model: str, name: str) -> NDArray[Any]:
         """One variable of a model's tasks, such as `flags`, without opening all of its `fits`."""
@@ -166,14 +171,12 @@ class Run:
         """
         from qso_dask.evidence.draws import draw_posterior  # it loads the compiler
 
-        chosen, curve, stored = self.definition(model), self.curve(name), self.fits(model).attrs
+        chosen, curve, stored = self.definition(model), self.curve(name), self.attributes(model)
         if len(curve) < MIN_EPOCHS:
             raise InputError(f"{name!r} has {len(curve)} epochs, and a fit needs {MIN_EPOCHS}")
         if not isinstance(size, int | np.integer) or size < 1:
             raise InputError(f"size must be a whole number of draws from 1 up, not {size!r}")
-        stems = {stem: prior for stem, prior in stored["priors"].items() if stem != "phase"}
-        priors = validate({"parameters": stems}, Priors, "In the run's priors")
-        values, effective = draw_posterior(curve, chosen, priors, size, seed)
+        values, effective = draw_posterior(curve, chosen, self.priors(model), size, seed)
         variables = {
             p.name: ("draw", row, {"long_name": p.description, "units": p.units})
             for p, row in zip(chosen.parameters, values, strict=True)

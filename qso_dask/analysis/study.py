@@ -1,14 +1,17 @@
 """The tables of the paper's section 4, by name, for any run."""
 
+import os
 from dataclasses import replace
+from pathlib import Path
 
 import xarray as xr
 
 from qso_dask.analysis.blocks import Models, model_names, part_of_set
 from qso_dask.analysis.confidence import class_table, confidence_table
+from qso_dask.analysis.output import output_file
 from qso_dask.analysis.parameters import ou_summary, period_summary
 from qso_dask.analysis.run import Run
-from qso_dask.analysis.table import Table
+from qso_dask.analysis.table import FORMATS, Table
 from qso_dask.analysis.trends import preference_trends, side_checks
 from qso_dask.errors import InputError
 from qso_dask.models.registry import SETS
@@ -51,6 +54,19 @@ def study_table(
     if run.results.attrs["simulated"] and "simulated" not in title:
         title += ", on simulated curves"
     return replace(table, title=title, notes=[*run.notes, *table.notes])
+
+
+def save_tables(run: Run, folder: str | os.PathLike[str]) -> None:
+    """Save each of `TABLES` that the run has the models for, in every format."""
+    for name in TABLES:
+        try:
+            table = study_table(run, name)
+        except InputError:
+            continue
+        stem = f"table{name}" if name in _PAPER_SETS else name
+        for format, suffix in FORMATS.items():
+            with output_file(Path(folder) / f"{stem}{suffix}") as file:
+                file.write(table.render(format).encode())
 
 
 def _numbered(results: xr.Dataset, number: str) -> Table:

@@ -63,6 +63,9 @@ def run(
     retry: Annotated[
         bool, Option("--retry", help="Compute failed and unconverged tasks again.")
     ] = False,
+    report: Annotated[
+        bool, Option("--report/--no-report", help="End by writing RUN/report.html.")
+    ] = True,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Print the job script and the size of the run, and stop.")
     ] = False,
@@ -71,6 +74,7 @@ def run(
     again = shlex.join(["qso-dask", *sys.argv[1:]])
     advice = f"No job is left running, and finished work is kept. To resume:\n  {again}"
     with interruptible("" if dry_run else advice):
+        from qso_dask.pipeline.report import closing_report
         from qso_dask.pipeline.request import Request
         from qso_dask.pipeline.run import execute
         from qso_dask.survey.clusters.choose import choose_cluster
@@ -102,6 +106,11 @@ def run(
     for caution in outcome.cautions:
         display.say(f"Note: {caution}\n")
     display.say(f"Results: {out / 'results.zarr'}\nTable:   {out / 'tables' / 'confidence.csv'}")
+    if report:
+        with interruptible("The results are whole; `qso-dask report` writes their report."):
+            path, failure = closing_report(out)
+        if path or failure:
+            display.say(f"Note: {failure}" if failure else f"Report:  {out / 'report.html'}")
     progress = outcome.progress
     if progress.total("failed") and not progress.total("ok") + progress.total("not_converged"):
         raise typer.Exit(1)

@@ -45,7 +45,7 @@ def tables(
 
     unsaved = None
     if (table, models, ids) == ("confidence", None, None):
-        made, unsaved = tabulate(run, None)
+        made, unsaved = tabulate(run)
     else:
         opened = analysis.Run(run, ids)
         made = analysis.study_table(opened, table, models, magnitude=magnitude, colour=colour)

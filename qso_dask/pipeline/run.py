@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from qso_dask.curves.options import IngestOptions
 from qso_dask.models.priors import PriorsSource
 from qso_dask.models.registry import ModelSpec
+from qso_dask.pipeline.report import closing_report
 from qso_dask.pipeline.request import Request
 from qso_dask.survey.clusters.base import Cluster
 from qso_dask.survey.clusters.choose import choose_cluster
@@ -51,6 +52,7 @@ def run(
     workers: int | None = None,
     client: "Client | None" = None,
     retry: bool = False,
+    report: bool = True,
     progress: bool = True,
     **reading_options: Any,
 ) -> "xr.Dataset":
@@ -78,6 +80,8 @@ def run(
     outcome = execute(request, choose_cluster(cluster, workers, client), Display(not progress))
     for caution in outcome.cautions:
         logging.getLogger("qso_dask").warning("%s", caution)
+    if report and (failure := closing_report(out)[1]):
+        logging.getLogger("qso_dask").warning("%s", failure)
     return outcome.results
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from qso_dask.analysis.confidence import ConfidenceTable, confidence_table
 from qso_dask.evidence.advice import advice
 from qso_dask.evidence.result import Flag
-from qso_dask.models.registry import select_models
 from qso_dask.survey.folder import RunFolder, atomic_file
 from qso_dask.survey.method import Method
 from qso_dask.survey.progress import Progress
@@ -18,15 +17,9 @@ from qso_dask.survey.store import ResultStore
 _OUTSIDE = int(Flag.POSTERIOR_OUTSIDE_PRIOR)
 
 
-def tabulate(run: str | os.PathLike[str], models: str | None) -> tuple[ConfidenceTable, str | None]:
-    """The table of some models, or of all, which is also saved; and why not, if that failed."""
-    results = open_results(run)
-    if models is not None:
-        own, names = set(results["model"].values), []
-        for word in models.replace(",", " ").split() or [""]:
-            names += [word] if word in own else [model.name for model in select_models(word)]
-        return confidence_table(results, names), None
-    table, folder = confidence_table(results), RunFolder.find(run)
+def tabulate(run: str | os.PathLike[str]) -> tuple[ConfidenceTable, str | None]:
+    """The table of all the run's models, which is also saved; and why not, if that failed."""
+    table, folder = confidence_table(open_results(run)), RunFolder.find(run)
     try:
         if not folder.driver():
             save_table(folder, table)

@@ -72,8 +72,8 @@ def compute(
             f"Computing {sum(map(len, partitions)):,} tasks on {cluster.describe()}"
             + (f"; {done:,} are done already" if done else "")
         )
-        for table in store.folder.confidence:
-            table.unlink(missing_ok=True)
+        for stale in (*store.folder.confidence, store.folder.report):
+            stale.unlink(missing_ok=True)
         compactor = Compactor(store, partitions)
         with usage.recorded(store.folder), closing(compactor), closing(cluster):
             cluster.connect()

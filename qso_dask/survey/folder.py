@@ -77,6 +77,10 @@ class RunFolder:
         return self.tables / "confidence.csv", self.tables / "confidence.txt"
 
     @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
     def logs(self) -> Path:
         return self.path / "logs"
 

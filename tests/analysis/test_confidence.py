@@ -6,8 +6,11 @@ import xarray as xr
 
 from qso_dask import InputError
 from qso_dask.analysis import blocks
-from qso_dask.analysis.confidence import confidence_table
+from qso_dask.analysis.confidence import class_table, confidence_table
+from qso_dask.analysis.odds import bayes_factor, best_model, model_probabilities
 from qso_dask.evidence.result import Status
+
+CLASSES = ["deterministic", "stochastic", "stochastic", "deterministic", "stochastic", "composite"]
 
 
 def results(evidence, error, status, **objects):
@@ -17,8 +20,9 @@ def results(evidence, error, status, **objects):
     return xr.Dataset(
         {name: (("curve", "model"), np.array(values)) for name, values in tasks.items()}
         | {name: ("curve", values) for name, values in objects.items()}
-        | {"n_parameters": ("model", 1 + np.arange(n_models))},
-        coords={"model": list("abcdef"[:n_models])},
+        | {"n_parameters": ("model", 1 + np.arange(n_models))}
+        | {"model_class": ("model", np.array(CLASSES[:n_models]))},
+        coords={"model": list("abcdef"[:n_models]), "curve": np.arange(n_curves).astype(str)},
         attrs={"simulated": False, "estimator": "adaptive"},
     )
 
@@ -43,20 +47,78 @@ def by_hand(evidence, error, status):
     return rows
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_against_a_plain_loop(seed, monkeypatch):
+@pytest.fixture(params=range(12))
+def tasks(request, monkeypatch):
     """Evidences on a grid of half a dex make ties, and leads of exactly 1 and 2 dex."""
     monkeypatch.setattr(blocks, "BLOCK", 64)
+    seed = request.param
     random, shape = np.random.default_rng(seed), (200, 1 + seed % 6)
     evidence = random.integers(-8, 8, shape) / 2 + random.choice([0, 4000, -90000], (200, 1))
     error = random.choice([0, 1e-4, 0.03, 0.2, 3], shape)
     status = random.choice(5, shape, p=[0.02, 0.84, 0.1, 0.02, 0.02])
     missing = ~np.isin(status, [Status.OK, Status.NOT_CONVERGED])
     evidence[missing] = error[missing] = np.nan
+    return evidence, error, status
 
+
+def test_against_a_plain_loop(tasks):
+    evidence, error, status = tasks
+    missing = np.isnan(evidence)
     table = confidence_table(results(evidence, error, status))
     np.testing.assert_allclose(table.frame.values[:, 1:], by_hand(evidence, error, status))
     assert table.n_curves == (~missing.any(axis=1)).sum() == 200 - sum(table.left_out.values())
+
+
+def test_classes_against_a_plain_loop(tasks):
+    evidence, error, _ = tasks
+    models = range(evidence.shape[1])
+    if len(models) == 1:
+        with pytest.raises(InputError, match="these are all deterministic"):
+            class_table(results(*tasks))
+        return
+    frame = class_table(results(*tasks)).frame
+    assert set(frame.index) == set(CLASSES[: len(models)])
+    for kind, row in frame.iterrows():
+        own = [m for m in models if CLASSES[m] == kind]
+        others = [m for m in models if m not in own]
+        expected = [len(own), 0, 0, 0, 0, 0, 0, 0]
+        for z, e in zip(evidence.tolist(), error, strict=True):
+            if any(map(math.isnan, z)):
+                continue
+            for column, k in enumerate((3, 5, 7, 10), 1):
+                expected[column] += all(
+                    any(z[j] - z[m] > 2 + k * math.sqrt(e[j] ** 2 + e[m] ** 2) for j in others)
+                    for m in own
+                )
+            expected[5] += z.index(max(z)) in own
+            expected[6] += any(all(z[m] - z[j] >= 1 for j in others) for m in own)
+            odds = [10 ** (value - max(z)) for value in z]
+            expected[7] += sum(odds[m] for m in own) / sum(odds)
+        np.testing.assert_allclose(row, expected)
+
+
+def test_each_curves_odds_against_a_plain_loop(tasks):
+    evidence, error, _ = tasks
+    dataset, names = results(*tasks), "abcdef"[: evidence.shape[1]]
+    best, probability = best_model(dataset).to_pandas(), model_probabilities(dataset).values
+    for row, (z, e) in enumerate(zip(evidence.tolist(), error, strict=True)):
+        found = best.iloc[row]
+        if any(map(math.isnan, z)):
+            assert (found.best_model, found.runner_up) == ("", "")
+            assert np.isnan([found.margin, *probability[row]]).all()
+            continue
+        first, *rest = sorted(range(len(z)), key=lambda m: -z[m])
+        assert found.best_model == names[first]
+        if rest:
+            assert (found.runner_up, found.margin) == (names[rest[0]], z[first] - z[rest[0]])
+            assert found.margin_error == pytest.approx(math.sqrt(e[first] ** 2 + e[rest[0]] ** 2))
+        odds = [10 ** (value - max(z)) for value in z]
+        np.testing.assert_allclose(probability[row], np.divide(odds, sum(odds)))
+    if len(names) > 1:
+        factor = bayes_factor(dataset, "b", against="a")
+        np.testing.assert_array_equal(factor.log10_bayes_factor, evidence[:, 1] - evidence[:, 0])
+        np.testing.assert_allclose(factor.error**2, error[:, 0] ** 2 + error[:, 1] ** 2)
+        assert factor.attrs["curves_left_out"] == np.isnan(evidence[:, :2]).any(axis=1).sum()
 
 
 @pytest.fixture

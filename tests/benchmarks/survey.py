@@ -8,6 +8,7 @@ tables   the table of a million curves by 23 models
 """
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -28,6 +29,9 @@ from qso_dask.survey import journal, partitions, schema
 from qso_dask.survey.clusters.base import HEARTBEATS_PER_SECOND
 from qso_dask.survey.clusters.local import Local
 from qso_dask.survey.folder import RunFolder
+
+# These time a run up to its tables; benchmarks/analysis.py times the report that follows.
+os.environ["QSO_DASK_NO_REPORT"] = "1"
 
 CURVE_SECONDS = 0.08
 """What the paper's 23 models take on a typical curve, which the driver's cost is set against."""

@@ -5,7 +5,7 @@ import numpy as np
 from qso_dask.analysis.blocks import rivals
 from qso_dask.analysis.figures import style
 from qso_dask.analysis.figures.one_object import best_fit, draw_epochs, draw_prediction
-from qso_dask.analysis.figures.style import BLUE, GREEN, VERMILION, Captioned, literal
+from qso_dask.analysis.figures.style import BLUE, GREEN, GREY, VERMILION, Captioned, literal
 from qso_dask.analysis.odds import best_model
 from qso_dask.analysis.parameters import wins
 from qso_dask.analysis.run import Run
@@ -18,7 +18,7 @@ _PROCESSES: dict[str, dict[str, float]] = {
     "wiener": {"sigma": 0.01},
     "ou": {"sigma": 0.01, "tau": 30},
     "cauchy": {"gamma": 0.1},
-    "ou_garch": {"sigma": 0.03, "tau": 1, "arch": 0.25, "garch": 0.95},
+    "ou_garch": {"sigma": 0.03, "tau": 1, "arch": 0.2, "garch": 0.99},
 }
 _PAPER_ROWS = ("constant_noise", "sinusoid", "two_sinusoids", "wiener", "ou", "cauchy")
 _EXAMPLES, _FITS, _ZOOM_DAYS = 4, 5, 100.0
@@ -54,14 +54,17 @@ def winners(run: Run) -> Captioned:
     figure = style.new_figure(style.PAGE, 0.5 + 1.15 * len(rows))
     grid = figure.subplots(len(rows), _EXAMPLES, sharex=True, sharey=True, squeeze=False)
     for panels, model in zip(grid, rows, strict=True):
-        for axes, name in zip(panels, _sample(run, won[model], _EXAMPLES), strict=False):
+        examples = _sample(run, won[model], _EXAMPLES)
+        for axes in panels[len(examples) :]:
+            axes.text(0.5, 0.5, "no other", ha="center", color=GREY, transform=axes.transAxes)
+        for axes, name in zip(panels, examples, strict=False):
             curve = run.curve(name)
             scale = curve.mag.std() or 1.0
             standard = (curve.mag - curve.mag.mean()) / scale
             draw_epochs(axes, LightCurve(curve.time, standard, curve.mag_err / scale))
             axes.text(s=literal(name, 22), transform=axes.transAxes, color=BLUE, **_CORNER)
         panels[0].set_ylabel(model, fontsize=7)
-    grid[0, 0].set_ylim(5, -5)
+    grid[0, 0].set_ymargin(0.12)
     grid[0, 0].locator_params(axis="x", nbins=3)
     figure.supxlabel(style.time_label(run), fontsize=8)
     figure.supylabel("magnitude less its mean (standard deviations)", fontsize=8)

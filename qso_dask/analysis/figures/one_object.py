@@ -51,14 +51,14 @@ def plot_object(
             return axes.figure  # type: ignore[return-value]
         chosen, values = run.definition(model), best_fit(run, name, model)
         figure = style.new_figure(style.PAGE, max(4.0, 0.125 * len(ranking) + 0.8))
-        left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(2.4, 1))[0]
+        left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(2.1, 1))[0]
         top, bottom = left.subplots(2, sharex=True, height_ratios=(3, 1))
         draw_prediction(top, chosen, values, curve, window)
         top.set_ylabel(style.mag_label(run))
-        top.legend(loc="upper left", ncols=5, columnspacing=1, handlelength=1.4)
-        fit = run.fits(model).attrs["best_fit"]
+        left.legend(loc="outside lower center", ncols=5, handlelength=1.6)
+        fit = run.attributes(model)["best_fit"]
         left.suptitle(f"{title}: {literal(chosen.label, 60)}", fontsize=9)
-        top.set_title(f"{fit}: {_spelled(chosen, values)}", fontsize=6.5, wrap=True)
+        top.set_title(f"{fit}\n{_spelled(chosen, values)}", fontsize=6.5, wrap=True)
         _draw_residuals(bottom, curve, standardised_residuals(chosen, values, curve))
         bottom.set_xlabel(style.time_label(run))
         _draw_ranking(right.subplots(), ranking, chosen.name, len(run.models))
@@ -115,7 +115,7 @@ def draw_prediction(
     room = 0.5 * (faint - bright)
     faint = np.clip(np.nanmax(bands), faint, faint + room)
     bright = np.clip(np.nanmin(bands), bright - room, bright)
-    axes.set_ylim(faint + 0.04 * room, bright - 0.3 * room)
+    axes.set_ylim(faint + 0.04 * room, bright - 0.1 * room)
     if window:
         axes.set_xlim(window)
 
@@ -127,7 +127,7 @@ def _spelled(model: Model, values: dict[str, float]) -> str:
         units = {"1": "", "day": " d", "mag day-0.5": " mag/√d"}.get(parameter.units)
         units = f" {parameter.units}" if units is None else units
         words.append(f"{parameter.name} {values[parameter.name]:{digits}}{units}")
-    return ",\n".join(", ".join(words[k : k + 3]) for k in range(0, len(words), 3))
+    return ",\n".join(", ".join(words[k : k + 4]) for k in range(0, len(words), 4))
 
 
 def _draw_residuals(axes: Axes, curve: LightCurve, residuals: Any) -> None:
@@ -163,7 +163,7 @@ def _draw_ranking(axes: Axes, ranking: pd.DataFrame, shown: str, n_models: int) 
     axes.axvline(-2, color=GREY, linestyle=":", linewidth=0.8)
     axes.set_yticks(range(len(ranking)), ranking.index, fontsize=6.5)
     axes.set(xlim=(-_FARTHEST - 0.4, 0.5), ylim=(len(ranking) - 0.4, -0.6))
-    axes.set_xlabel(r"$\log_{10}$ Bayes factor")
+    axes.set(xlabel=r"$\log_{10}$ Bayes factor", xticks=np.arange(-_FARTHEST, 1, 2))
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="y", linewidth=0.3, color="#E5E5E5")
     lacking = n_models - len(ranking)

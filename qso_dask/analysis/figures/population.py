@@ -36,7 +36,7 @@ def sample(run: Run) -> Captioned:
     if z is None:
         return Captioned(figure, f"{caption}. There are no redshifts.")
     _histogram(panels[0], z.dropna("curve").values, "redshift", 40)
-    return Captioned(figure, f"{caption}, and the redshifts of the {int(z.count()):,} with one.")
+    return Captioned(figure, f"{caption}, and their {int(z.count()):,} known redshifts.")
 
 
 def ou_plane(run: Run) -> Captioned:
@@ -47,7 +47,7 @@ def ou_plane(run: Run) -> Captioned:
     figure = style.new_figure(style.COLUMN, 3.2)
     axes, shown = figure.subplots(), _thinned(known)
     for group, marker, colour, label in (
-        (shown & ~won, "^", VERMILION, "another model, or none yet"),
+        (shown & ~won, "^", VERMILION, "it is not, or not known"),
         (shown & won, "o", "black", "ou is best"),
     ):
         axes.plot(x[group], y[group], marker, color=colour, label=label, **_dots(shown))
@@ -90,7 +90,8 @@ def periods(run: Run) -> Captioned:
     groups = [x[won & whole], x[won & ~whole]]
     axes.hist(groups, 40, stacked=True, color=[BLUE, "#F0C9A8"], label=labels)
     axes.set(xlabel=rf"$\log_{{10}}$ period (days), {frame}", ylabel="curves")
-    axes.legend(loc="upper left")
+    axes.locator_params(axis="y", integer=True)
+    figure.legend(loc="outside upper center", ncols=2)
     extent = counted(int(won.sum()), "curve")
     return Captioned(figure, f"Best-fit periods of {extent} on which sinusoid_ou is best. {rule}")
 
@@ -153,6 +154,7 @@ def _require(mask: Any, reason: str) -> None:
 def _histogram(axes: Axes, values: Any, label: str, bins: Any) -> None:
     axes.stairs(*np.histogram(values, bins), fill=True, color=BLUE)
     axes.set(xlabel=label, ylabel="curves")
+    axes.locator_params(axis="y", integer=True)
 
 
 def _limits(values: Any) -> tuple[float, float]:

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+import qso_dask as qd
+from qso_dask.analysis import simulate_curve
+from qso_dask.evidence.draws import draw_posterior
+from qso_dask.models.priors import load_priors
+from qso_dask.models.registry import MODELS
+from tests.truth import arrays
+
+TIME = np.sort(np.random.default_rng(0).uniform(0, 3000, 30))
+
+
+@pytest.mark.parametrize("name", ["constant", "ou", "ou_garch", "cauchy"])
+def test_draws_match_weighted_prior_samples(name):
+    """Means and the whole covariance, since the draws must be joint."""
+    model, priors, rng = MODELS[name], load_priors(), np.random.default_rng(1)
+    curve, _ = simulate_curve(name, TIME, 0.05, seed=2)
+    chosen, size = priors.for_model(model), 400_000
+    samples = {"mean": rng.normal(curve.median, chosen["mean"].sd, size)}
+    samples |= {p.name: chosen[p.stem].draw(rng, size) for p in model.noise}
+    log_weight = qd.log_likelihood(name, *arrays(curve), **samples)
+    weight, x = np.exp(log_weight - log_weight.max()), np.log(list(samples.values()))
+    mean, sd = (
+        np.average(x, 1, weight),
+        np.sqrt(np.cov(x, aweights=weight).reshape(len(x), -1).diagonal()),
+    )
+
+    draws, effective = draw_posterior(curve, model, priors, 4000, seed=0)
+    assert effective > 3000
+    scaled, truth = ((values - mean[:, None]) / sd[:, None] for values in (np.log(draws), x))
+    np.testing.assert_allclose(scaled.mean(axis=1), 0, atol=0.07)
+    np.testing.assert_allclose(np.cov(scaled), np.cov(truth, aweights=weight), atol=0.12)
+
+
+def test_draws_are_seeded_and_their_components_sorted():
+    curve, _ = simulate_curve("two_sinusoids", TIME, 0.05, period_1=900, period_2=130)
+    draws = [
+        draw_posterior(curve, MODELS["two_sinusoids"], load_priors(), 300, s)[0] for s in (0, 0, 1)
+    ]
+    assert (draws[0] == draws[1]).all()
+    assert (draws[0] != draws[2]).any()
+    assert (draws[0][2] <= draws[0][5]).all()
+    assert np.median(draws[0][[2, 5]], axis=1) == pytest.approx([130, 900], rel=0.1)
