@@ -78,10 +78,12 @@ class Table:
             [_latex(cell, k >= self._text_columns) for k, cell in enumerate(row)]
             for row in self._cells()
         )
+        header = [_stacked(*name.split(" ")) for name in header]
+        title = re.sub(r"^Table \d+\. ", "", self.title)  # LaTeX numbers it
         lines = [
             r"\begin{table*}",
-            rf"\caption{{{_latex(' '.join([f'{self.title}.', *self.notes]))}}}",
-            r"\centering\footnotesize",
+            rf"\caption{{{_latex(' '.join([f'{title}.', *self.notes]))}}}",
+            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
             rf"\begin{{tabular}}{{{('l' * self._text_columns).ljust(len(header), 'r')}}}",
             r"\hline",
             " & ".join(header) + r" \\",
@@ -141,6 +143,10 @@ def _cell(value: Any, float_format: str) -> str:
     if pd.isna(value):
         return "-"
     return f"{value:,}" if isinstance(value, int) else f"{value:{float_format}}".rstrip(".")
+
+
+def _stacked(*words: str) -> str:
+    return words[0] if len(words) == 1 else r"\shortstack[r]{" + r"\\".join(words) + "}"
 
 
 def _markdown(text: str) -> str:

@@ -135,6 +135,7 @@ def _draw_residuals(axes: Axes, curve: LightCurve, residuals: Any) -> None:
         axes.axhspan(-k, k, color=shade, linewidth=0, zorder=-k)
     axes.plot(curve.time, residuals, "ko", ms=2, rasterized=len(curve) > _RASTER_EPOCHS)
     reach = max(3.5, 1.15 * np.abs(residuals[np.isfinite(residuals)]).max(initial=0))
+    axes.locator_params(axis="y", integer=True, nbins=4)
     axes.set(ylim=(reach, -reach), ylabel=r"residual ($\sigma$)")
 
 
