@@ -11,7 +11,10 @@ import pandas as pd
 from qso_dask.analysis.run import Run
 from qso_dask.analysis.table import Table
 from qso_dask.curves.summary import counted
+from qso_dask.evidence.advice import advice
 from qso_dask.evidence.result import Flag, Status
+from qso_dask.models.priors import Priors
+from qso_dask.models.registry import MODELS
 
 _MOST_CAUSES = 30
 
@@ -96,6 +99,20 @@ def task_tables(run: Run) -> list[Table]:
         )
         tables.append(Table("Failures", frame.set_index("model"), [note]))
     return tables
+
+
+def cautions(run: Run, tasks: pd.DataFrame) -> list[str]:
+    """What the run said at its end about its priors. `tasks` is the first of `task_tables`."""
+    periodic = [MODELS[name] for name in run.models if name in MODELS and MODELS[name].periodic]
+    own = {model.name: run.priors(model).parameters for model in periodic}
+    return advice(
+        (tasks["ok"] + tasks["not_converged"]).to_dict(),
+        tasks["posterior_outside_prior"].to_dict(),
+        Priors(parameters={}, models=own),
+        periodic,
+        run.results["baseline"].values,
+        run.results["n_epochs"].values,
+    )
 
 
 def _spelled(value: Any) -> str:

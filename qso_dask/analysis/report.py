@@ -56,33 +56,34 @@ def write_report(
             omitted.append((what, str(error)))
             return []
 
+    tasks = provenance.task_tables(run)
+    tables, figures = [], []
+    for name in TABLES:
+        what = _NAMES.get(name, f"Table {name}")
+        tables += attempt(what, study_table, name, magnitude=magnitude, colour=colour)
+    if any(table.frame.equals(tables[0].frame) for table in tables[1:]):
+        del tables[0]  # one of the paper's tables already holds all the run's models
+    for number in FIGURES:
+        figures += attempt(f"Figure {number}", _figure, number)
+    page = _template().render(
+        name=printable(run.folder.path.name),
+        run=run,
+        counts=tasks[0].frame.sum(),
+        cautions=provenance.cautions(run, tasks[0].frame),
+        tables=tables,
+        figures=figures,
+        data=attempt("The account of the data", lambda run: describe(run.store.attrs)),
+        tasks=tasks,
+        provenance=[
+            provenance.settings_table(run),
+            provenance.priors_table(run),
+            provenance.history_table(run),
+        ],
+        omitted=omitted,
+        version=__version__,
+        written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
+    )
     with output_file(target) as file:
-        tasks = provenance.task_tables(run)
-        tables, figures = [], []
-        for name in TABLES:
-            what = _NAMES.get(name, f"Table {name}")
-            tables += attempt(what, study_table, name, magnitude=magnitude, colour=colour)
-        if any(table.frame.equals(tables[0].frame) for table in tables[1:]):
-            del tables[0]
-        for number in FIGURES:
-            figures += attempt(f"Figure {number}", _figure, number)
-        page = _template().render(
-            name=printable(run.folder.path.name),
-            run=run,
-            counts=tasks[0].frame.sum(),
-            tables=tables,
-            figures=figures,
-            data=attempt("The account of the data", lambda run: describe(run.store.attrs)),
-            tasks=tasks,
-            provenance=[
-                provenance.settings_table(run),
-                provenance.priors_table(run),
-                provenance.history_table(run),
-            ],
-            omitted=omitted,
-            version=__version__,
-            written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
-        )
         file.write(page.encode(errors="backslashreplace"))
     return target
 

@@ -29,6 +29,4 @@ def export(
     typer.echo(printable(f"Catalogue: {out}"))
     for note in opened.notes:
         typer.echo(printable(note))
-    typer.echo(
-        f"{best['curves']:,} of its {len(opened):,} rows have a best model. {best['missing']}"
-    )
+    typer.echo(f"Rows with a best model: {best['curves']:,} of {len(opened):,}. {best['missing']}")

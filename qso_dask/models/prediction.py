@@ -52,7 +52,7 @@ def prediction_bands(
     then. So it also holds for the models that recur over epochs rather than over time.
     """
     start, stop = window or (curve.time[0], curve.time[-1])
-    epochs = np.flatnonzero((curve.time >= start) & (curve.time <= stop))
+    epochs = 1 + np.flatnonzero((curve.time[1:] >= start) & (curve.time[1:] <= stop))
     epochs = epochs[:: max(1, len(epochs) // (4 * resolution))]
     between = _between_epochs(curve.time, max(start, curve.time[0]), stop, resolution)
     earlier = np.searchsorted(curve.time, between, "right")
@@ -65,7 +65,7 @@ def prediction_bands(
 
     offsets = np.sqrt(variance) * SIGMAS[:, None]
     if isinstance(model.process, StableWalk):
-        gap = time - curve.time[(earlier - 1).clip(0)]
+        gap = time - curve.time[earlier - 1]
         for i in np.flatnonzero(gap):
             steps, scores = _stable_scores(model, values, gap[i], variance[i] + _EXACT**2)
             offsets[:, i] = np.interp(SIGMAS, scores, steps)

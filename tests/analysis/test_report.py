@@ -9,7 +9,7 @@ import pytest
 
 import qso_dask as qd
 from qso_dask import analysis
-from qso_dask.analysis import report
+from qso_dask.analysis import provenance, report
 from tests.analysis.conftest import AWKWARD, CAUSE
 from tests.survey.harness import contents, invoke, thread_client
 from tests.survey.test_page import page  # noqa: F401
@@ -50,6 +50,13 @@ def test_a_report_without_curves_or_evidences_says_what_it_lacks(bare, tmp_path)
     assert "lacks its light curves" in omitted
 
 
+def test_the_report_repeats_the_runs_advice_on_its_priors(run):
+    tasks = provenance.task_tables(run)[0].frame
+    assert not provenance.cautions(run, tasks)
+    tasks.loc["wiener", "posterior_outside_prior"] = 15
+    assert "under wiener (50%)" in provenance.cautions(run, tasks)[0]
+
+
 def test_a_run_ends_with_a_report_that_cannot_fail_it(tmp_path, monkeypatch, caplog):
     monkeypatch.delenv("QSO_DASK_NO_REPORT")
     path = tmp_path / "report.html"
@@ -68,7 +75,7 @@ def test_a_run_ends_with_a_report_that_cannot_fail_it(tmp_path, monkeypatch, cap
 def test_compare_against_a_plain_loop(unfinished, bare):
     tables = analysis.compare_runs(unfinished, bare)
     assert list(tables["counts"].frame.index) == ["wiener", "ou", "sinusoid_ou"]
-    assert "share 31 ids, of which 30 have every evidence" in tables["settings"].notes[0]
+    assert "share 31 ids, of which 30 can be compared" in tables["settings"].notes[0]
     assert set(tables["settings"].frame.index) == {"input_digest", "prior on sigma", "prior on tau"}
     a, b = (r.results.log10_evidence.to_pandas()[bare.models].dropna() for r in (unfinished, bare))
     change = (b.wiener - b.ou) - (a.wiener - a.ou)
@@ -100,7 +107,7 @@ def test_the_commands(run, bare, capsys, tmp_path):
         in invoke(capsys, "compare", folder, bare.folder.path, "--format", "latex")[1]
     )
     _, text, _ = invoke(capsys, "export", folder, "--out", tmp_path / "a.csv", "--ids", ids)
-    assert "2 of its 3 rows have a best model" in text
+    assert "Rows with a best model: 2 of 3. Left out: 1 curve" in text
     assert invoke(capsys, "plot", folder, AWKWARD[3])[0] == 0
     assert [path.name for path in (folder / "plots").iterdir()] == ["%2E.%2Fa%7Cb%2A.png"]
     _, text, _ = invoke(capsys, "figures", bare.folder.path, "--out", tmp_path)

@@ -22,7 +22,8 @@ Window = tuple[float, float]
 _SHADES = {3: "#E1EEF6", 2: "#BBD9EB", 1: "#86BCDB"}
 _FARTHEST = 6.0
 """The ranking's axis ends this many dex behind the best model."""
-_RASTER_EPOCHS = 3000
+_DENSE_EPOCHS = 3000
+"""More than this are drawn small, as pixels, and without their error bars."""
 
 
 def plot_object(
@@ -83,14 +84,8 @@ def draw_epochs(axes: Axes, curve: LightCurve, window: Window | None = None) -> 
     start, stop = window or (-np.inf, np.inf)
     shown = (curve.time >= start) & (curve.time <= stop)
     time, mag, error = curve.time[shown], curve.mag[shown], curve.mag_err[shown]
-    dense = len(time) > _RASTER_EPOCHS
-    look: dict[str, Any] = {
-        "color": "black",
-        "ms": 0.6 if dense else 2,
-        "elinewidth": 0.5,
-        "rasterized": dense,
-    }
-    axes.errorbar(time, mag, None if dense else error, fmt="o", label="data", **look)
+    bars = error if len(time) <= _DENSE_EPOCHS else None
+    axes.errorbar(time, mag, bars, fmt="ko", elinewidth=0.5, label="data", **_dots(len(time)))
     axes.yaxis.set_inverted(True)
 
 
@@ -120,6 +115,10 @@ def draw_prediction(
         axes.set_xlim(window)
 
 
+def _dots(count: int) -> dict[str, Any]:
+    return {"ms": 0.4, "rasterized": True} if count > _DENSE_EPOCHS else {"ms": 2}
+
+
 def _spelled(model: Model, values: dict[str, float]) -> str:
     words = []
     for parameter in model.parameters:
@@ -133,7 +132,7 @@ def _spelled(model: Model, values: dict[str, float]) -> str:
 def _draw_residuals(axes: Axes, curve: LightCurve, residuals: Any) -> None:
     for k, shade in _SHADES.items():
         axes.axhspan(-k, k, color=shade, linewidth=0, zorder=-k)
-    axes.plot(curve.time, residuals, "ko", ms=2, rasterized=len(curve) > _RASTER_EPOCHS)
+    axes.plot(curve.time, residuals, "ko", **_dots(len(curve)))
     reach = max(3.5, 1.15 * np.abs(residuals[np.isfinite(residuals)]).max(initial=0))
     axes.locator_params(axis="y", integer=True, nbins=4)
     axes.set(ylim=(reach, -reach), ylabel=r"residual ($\sigma$)")
