@@ -10,6 +10,7 @@ from qso_dask.models.model import Model
 from qso_dask.models.priors import Priors
 
 _TOO_MANY_OUTSIDE = 0.25
+_NAMED = 4
 _MOSTLY_TRENDS = 0.9
 _FEW_EPOCHS_A_CYCLE = 5
 
@@ -29,6 +30,8 @@ def advice(
         for name, tasks in n_tasks_by_model.items()
         if n_outside_prior_by_model.get(name, 0) > _TOO_MANY_OUTSIDE * tasks
     ]
+    if len(strained) > _NAMED + 1:
+        strained[_NAMED:] = [f"and {len(strained) - _NAMED} more models"]
     if strained:
         notes.append(
             "Posteriors lie far out in the priors' tails for many curves under "

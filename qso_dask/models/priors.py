@@ -82,6 +82,8 @@ class Priors(Strict):
             return self
         if not 0 < width < math.inf:
             raise InputError(f"The prior width must be a positive number, not {width}")
+        if period_range is not None and not 0 < period_range[0] < period_range[1] < math.inf:
+            raise InputError(f"The period range must be 0 < LOW < HIGH, not {period_range}")
         content = self.model_dump()
         for priors in (content["parameters"], *content["models"].values()):
             for stem, prior in priors.items():

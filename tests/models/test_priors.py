@@ -63,6 +63,8 @@ def test_width_and_period_range_reach_every_model():
             if stem == "period":
                 prior.update(low=0.1, high=50)
             assert after.describe(model)[stem] == prior
+    with pytest.raises(InputError, match="0 < LOW < HIGH"):
+        load_priors(period_range=(5, 1))
 
 
 @pytest.mark.parametrize(
