@@ -36,8 +36,8 @@ def compare_runs(a: Run, b: Run, models: Models = None) -> dict[str, Table]:
     complete = _complete(first) & _complete(second)
     first, second = first.isel(curve=complete), second.isel(curve=complete)
     extent = (
-        f"A has {counted(len(a), 'curve')} and B has {len(b):,}. They share {counted(shared, 'id')}, of "
-        f"which {complete.sum():,} can be compared: they lack no evidence."
+        f"A has {counted(len(a), 'curve')} and B has {len(b):,}. They share "
+        f"{counted(shared, 'id')}, of which {complete.sum():,} have every evidence in both."
     )
     notes = [f"A is {a.folder.path.name} and B is {b.folder.path.name}. {extent}"]
     if others := [name for name in dict.fromkeys([*a.models, *b.models]) if name not in names]:

@@ -17,6 +17,7 @@ from qso_dask.analysis.figures.style import style
 from qso_dask.analysis.output import output_file
 from qso_dask.analysis.run import Run
 from qso_dask.analysis.study import TABLES, study_table
+from qso_dask.analysis.trends import named_column
 from qso_dask.curves.summary import describe, printable
 from qso_dask.errors import InputError
 
@@ -45,8 +46,8 @@ def write_report(
     target = Path(path or run.folder.report)
     if target.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report's name must end in .html: {target}")
-    if magnitude or colour:  # a wrong name is an error, not a table that the run lacks
-        study_table(run, "trends", magnitude=magnitude, colour=colour)
+    for column in filter(None, {magnitude, colour} - {"median_mag"}):
+        named_column(run.results, column)  # a wrong name is an error, not an omitted table
     omitted: list[tuple[str, str]] = []
 
     def attempt(what: str, make: Callable[..., Any], *arguments: Any, **options: Any) -> list[Any]:

@@ -141,7 +141,9 @@ def _joined(results: xr.Dataset, photometry: xr.Dataset | None) -> xr.Dataset:
 
 def _magnitude(results: xr.Dataset, name: str | None) -> tuple[str, xr.DataArray | None]:
     return (
-        (name, _column(results, name)) if name else ("median_mag", numbers(results, "median_mag"))
+        (name, named_column(results, name))
+        if name
+        else ("median_mag", numbers(results, "median_mag"))
     )
 
 
@@ -151,10 +153,11 @@ def _colour(results: xr.Dataset, name: str | None) -> tuple[str, xr.DataArray | 
     ]
     usual = [column for column in known if column in _COLOUR_COLUMNS]
     name = name or (usual[0] if usual else "g-r" if len(known) == 2 else None)
-    return (name, _column(results, name)) if name else ("colour", None)
+    return (name, named_column(results, name)) if name else ("colour", None)
 
 
-def _column(results: xr.Dataset, expression: str) -> xr.DataArray:
+def named_column(results: xr.Dataset, expression: str) -> xr.DataArray:
+    """A per-object column of numbers, or a difference of two such as "g-r"."""
     own = [str(name) for name, column in results.items() if column.dims == ("curve",)]
     names = [name.strip() for name in expression.split("-", 1)]
     terms = [term for n in names if n in own and (term := numbers(results, n)) is not None]

@@ -75,7 +75,7 @@ def test_a_run_ends_with_a_report_that_cannot_fail_it(tmp_path, monkeypatch, cap
 def test_compare_against_a_plain_loop(unfinished, bare):
     tables = analysis.compare_runs(unfinished, bare)
     assert list(tables["counts"].frame.index) == ["wiener", "ou", "sinusoid_ou"]
-    assert "share 31 ids, of which 30 can be compared" in tables["settings"].notes[0]
+    assert "share 31 ids, of which 30 have every evidence" in tables["settings"].notes[0]
     assert set(tables["settings"].frame.index) == {"input_digest", "prior on sigma", "prior on tau"}
     a, b = (r.results.log10_evidence.to_pandas()[bare.models].dropna() for r in (unfinished, bare))
     change = (b.wiener - b.ou) - (a.wiener - a.ou)
