@@ -119,31 +119,38 @@ def _rejected(
     evidence: NDArray[Any], error: NDArray[Any], own: NDArray[np.bool_], k: float
 ) -> NDArray[np.bool_]:
     """Over curves: whether each of the `own` models is beaten by one of the others."""
-    rows = np.flatnonzero(evidence[:, ~own].max(axis=1) > evidence[:, own].max(axis=1))
-    for model in np.flatnonzero(own):
-        against = np.ix_(rows, [model, *np.flatnonzero(~own)])
-        rows = rows[_is_beaten(evidence[against], error[against], 0, k)]
-    return np.bincount(rows, minlength=len(evidence)) > 0
+    rejected = evidence[:, ~own].max(axis=1) - evidence[:, own].max(axis=1) > DECISIVE_DEX
+    evidence, error = evidence[rejected], error[rejected]
+    rivals = evidence[:, ~own], error[:, ~own]
+    rejected[rejected] = beaten(evidence[:, own], error[:, own], k, rivals).all(axis=1)
+    return rejected
 
 
-def _is_beaten(evidence: NDArray[Any], error: NDArray[Any], model: int, k: float) -> Any:
-    """The paper's Eq. 9, for one model against every other."""
-    margin = DECISIVE_DEX + k * np.hypot(error, error[:, model, None])
-    return (evidence - evidence[:, model, None] > margin).any(axis=1)
+def beaten(
+    evidence: NDArray[Any],
+    error: NDArray[Any],
+    k: float,
+    rivals: tuple[NDArray[Any], NDArray[Any]] | None = None,
+) -> NDArray[np.bool_]:
+    """Over (curve, model): whether some rival is decisively better at `k` sigma (Eq. 9).
 
-
-def beaten(evidence: NDArray[Any], error: NDArray[Any], k: float) -> NDArray[np.bool_]:
-    """Over (curve, model): whether some other model is decisively better at `k` sigma.
+    `rivals` are the evidences and errors of other models; by default the models' own.
 
     >>> beaten(np.array([[0.0, 2.2, 9.0]]), np.array([[0.01, 0.01, 5.0]]), k=3)
     array([[ True, False, False]])
     """
-    best = evidence.argmax(axis=1, keepdims=True)
-    lead = np.take_along_axis(evidence, best, axis=1) - evidence
-    result = lead > DECISIVE_DEX + k * np.hypot(np.take_along_axis(error, best, axis=1), error)
-    # Where the best model's own error saves a model, a lesser one may still beat it.
+
+    def decisive(lead: NDArray[Any], first: NDArray[Any], second: NDArray[Any]) -> Any:
+        return lead > DECISIVE_DEX + k * np.sqrt(first * first + second * second)
+
+    theirs, their_error = rivals or (evidence, error)
+    best = theirs.argmax(axis=1, keepdims=True)
+    lead = np.take_along_axis(theirs, best, axis=1) - evidence
+    result = decisive(lead, np.take_along_axis(their_error, best, axis=1), error)
+    # Where the best rival's own error saves a model, a lesser one may still beat it.
     doubtful = (lead > DECISIVE_DEX) & ~result
-    for model in np.flatnonzero(doubtful.any(axis=0)).tolist():
-        rows = doubtful[:, model]
-        result[rows, model] = _is_beaten(evidence[rows], error[rows], model, k)
+    for model in np.flatnonzero(doubtful.any(axis=0)):
+        rows = np.flatnonzero(doubtful[:, model])
+        leads = theirs[rows] - evidence[rows, model, None]
+        result[rows, model] = decisive(leads, their_error[rows], error[rows, model, None]).any(1)
     return result
