@@ -47,7 +47,7 @@ def ou_plane(run: Run) -> Captioned:
     figure = style.new_figure(style.COLUMN, 3.2)
     axes, shown = figure.subplots(), _thinned(known)
     for group, marker, colour, label in (
-        (shown & ~won, "^", VERMILION, "it is not, or not known"),
+        (shown & ~won, "^", VERMILION, "another model, or unknown"),
         (shown & won, "o", "black", "ou is best"),
     ):
         axes.plot(x[group], y[group], marker, color=colour, label=label, **_dots(shown))
