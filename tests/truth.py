@@ -137,7 +137,7 @@ def grid_evidence(name, curve, step=0.25):
     return logsumexp(terms) / np.log(10)
 
 
-def periodic_grid_evidence(name, curve, priors=PRIORS, step=0.3):
+def periodic_grid_evidence(name, curve, priors=PRIORS):
     """log10 evidence of one sinusoid: every frequency roughly, then the leading ones finely."""
     from scipy.signal import lombscargle
 
@@ -158,19 +158,18 @@ def periodic_grid_evidence(name, curve, priors=PRIORS, step=0.3):
         terms = [m + dense_marginal(curve, covariance(name, curve.time, v), f) for v, m in grid]
         return logsumexp(terms, axis=0) + np.log(density(f) * widths / norm)
 
-    def leading(grid, f, depth):
-        tops = [
-            m + dense_marginal(curve, covariance(name, curve.time, v), f).max() for v, m in grid
-        ]
+    def leading(grid, cells, depth):
+        tops = [masses(centre[cells], width[cells], [node]).max() for node in grid]
         return [node for node, top in zip(grid, tops, strict=True) if top > max(tops) - depth]
 
     model = MODELS[name]
-    rough = masses(centre, width, leading(noise_grid(model, 2.0), centre[::5], 25.0))
+    coarse, step = (2.0, 0.3) if len(model.noise) > 1 else (0.5, 0.1)
+    rough = masses(centre, width, leading(noise_grid(model, coarse), slice(None, None, 5), 25.0))
     order = np.argsort(-rough)
     peaks, near, far = order[:25], order[25:500], order[500:]
     parts = np.linspace(-0.5, 0.5, 61)[:-1] + 1 / 120
     f = np.append(centre[peaks, None] + width[peaks, None] * parts, centre[near])
     widths = np.append(np.repeat(width[peaks] / len(parts), len(parts)), width[near])
-    fine = masses(f, widths, leading(noise_grid(model, step), centre[order[:100]], 10.0))
+    fine = masses(f, widths, leading(noise_grid(model, step), order[:100], 10.0))
     correction = np.median(fine[-100:] - rough[near[-100:]])
     return np.logaddexp(logsumexp(fine), logsumexp(rough[far]) + correction) / np.log(10)
