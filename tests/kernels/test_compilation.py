@@ -10,7 +10,7 @@ from tests.truth import arrays, simulated
 
 def compiled():
     found = [item for item in gc.get_objects() if type(item).__name__ == "CPUDispatcher"]
-    return {item.__name__: len(item.signatures) for item in found if item.targetoptions.get("nogil")}
+    return {f.__name__: len(f.signatures) for f in found if f.targetoptions.get("nogil")}
 
 warm_up(select_models("all"))
 before = compiled()

@@ -51,10 +51,13 @@ def ou_plane(run: Run) -> Captioned:
         (shown & won, "o", "black", "ou is best"),
     ):
         axes.plot(x[group], y[group], marker, color=colour, label=label, **_dots(shown))
-    axes.set(xlabel=x_label, ylabel=y_label)
+    (left, right), (low, high) = _limits(x[known]), _limits(y[known])
+    beyond = int((known & ((x < left) | (x > right) | (y < low) | (y > high))).sum())
+    axes.set(xlabel=x_label, ylabel=y_label, xlim=(left, right), ylim=(low, high))
     figure.legend(loc="outside upper center", ncols=2, markerscale=2)
     fits = f"The fits of ou ({run.fits('ou').attrs['best_fit']})"
-    return Captioned(figure, f"{fits} to {_drawn(known, shown)}. {rule}")
+    outside = f"Beyond the axes: {counted(beyond, 'fit')}."
+    return Captioned(figure, f"{fits} to {_drawn(known, shown)}. {outside} {rule}")
 
 
 def ou_distributions(run: Run) -> Captioned:
