@@ -8,7 +8,7 @@ demo: $(VENV)/.installed
 	$(BIN)/qso-dask run demo --out runs/demo
 
 test: $(VENV)/.installed-test
-	$(BIN)/python -m pytest
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

@@ -24,6 +24,7 @@ SILENCE_SECONDS = 60.0
 """A driver on another host is taken for dead when its heartbeat is older than this."""
 
 KEYS_PREFIX = ".keys-"
+_REMOVAL_PASSES = 4
 
 
 class Activity(BaseModel):
@@ -169,7 +170,7 @@ class RunFolder:
                     self._finish_commit()
                     self.discard_staging()
                     for keys in self.path.glob(f"{KEYS_PREFIX}*"):
-                        shutil.rmtree(keys, ignore_errors=True)
+                        remove_keys(keys)
                     self.staging.path.mkdir()
                     yield activity
             finally:
@@ -229,6 +230,12 @@ class RunFolder:
             if remove:
                 with suppress(OSError):
                     self.path.rmdir()
+
+
+def remove_keys(folder: Path) -> None:
+    """A job that is just starting leaves marks there, so one pass may not empty the folder."""
+    for _ in range(_REMOVAL_PASSES):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def lock_file(file: BinaryIO, wait: bool) -> bool:

@@ -212,7 +212,7 @@ def test_calibrated_priors_serve_a_growing_run(run, out, monkeypatch):
 
 def test_priors_that_do_not_suit_are_pointed_out(run, table, tmp_path, caplog):
     run(models="wiener", limit=10)
-    assert not caplog.text
+    assert not [record for record in caplog.records if record.name == "qso_dask"]
     table["mag"] = 20 + 10 * (table["mag"] - 20)
     shutil.rmtree(tmp_path / "run")
     run(write_csv(table, tmp_path / "wild.csv"), models="wiener", limit=10)

@@ -17,7 +17,7 @@ from qso_dask.survey.clusters import launcher, slurm_job
 from qso_dask.survey.clusters.base import OwnCluster, dashboard_address, log_tail
 from qso_dask.survey.clusters.profile import Profile, walltime_seconds
 from qso_dask.survey.clusters.slurm_job import Job, State
-from qso_dask.survey.folder import KEYS_PREFIX, RunFolder
+from qso_dask.survey.folder import KEYS_PREFIX, RunFolder, remove_keys
 
 START_SECONDS = 900.0
 """A job that runs this long without a worker is given up."""
@@ -87,7 +87,7 @@ class Slurm(OwnCluster):
     def connect(self) -> None:
         self.folder.logs.mkdir(exist_ok=True)
         keys = Path(mkdtemp(prefix=KEYS_PREFIX, dir=self.folder.path))
-        self._cleanup.callback(shutil.rmtree, keys, ignore_errors=True)
+        self._cleanup.callback(remove_keys, keys)
         security = _write_keys(keys)
         try:
             self._start_scheduler(
