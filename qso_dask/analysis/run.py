@@ -21,8 +21,8 @@ from qso_dask.curves.summary import some
 from qso_dask.errors import InputError
 from qso_dask.models.model import Model
 from qso_dask.models.priors import Priors
-from qso_dask.models.registry import MODELS
 from qso_dask.survey.folder import RunFolder
+from qso_dask.survey.method import stored_model, stored_priors
 from qso_dask.survey.results import open_results
 from qso_dask.survey.store import Journalled, ResultStore
 from qso_dask.yaml_file import validate
@@ -89,9 +89,7 @@ class Run:
 
     def definition(self, model: str | Model) -> Model:
         name = self.name_of(model)
-        if isinstance(model, str) and name not in MODELS:
-            raise InputError(f"{name} is not built in; from Python, pass its Model as `model`")
-        return MODELS[name] if isinstance(model, str) else model
+        return stored_model(name, self.attributes(name)) if isinstance(model, str) else model
 
     def fits(self, model: str | Model) -> xr.Dataset:
         """One model's parameters, over (curve, statistic)."""
@@ -111,8 +109,7 @@ class Run:
 
     def priors(self, model: str | Model) -> Priors:
         """Those under which the run computed `model`."""
-        stems = {s: prior for s, prior in self.attributes(model)["priors"].items() if s != "phase"}
-        return validate({"parameters": stems}, Priors, "In the run's priors")
+        return stored_priors(self.attributes(model))
 
     def outcomes(self, model: str, name: str) -> NDArray[Any]:
         """One variable of a model's tasks, such as `flags`, without opening all of its `fits`."""

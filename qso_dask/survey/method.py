@@ -1,11 +1,18 @@
 """How one model's column of the results is computed."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from qso_dask.errors import InputError
 from qso_dask.evidence.settings import EstimatorSettings
 from qso_dask.models.model import Model
+from qso_dask.models.parameters import PHASE
 from qso_dask.models.priors import Priors
+from qso_dask.models.registry import MODELS
+from qso_dask.yaml_file import validate
+
+MAXIMUM_LIKELIHOOD = "maximum likelihood"
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,5 +32,18 @@ class Method:
             "parts": [type(part).__name__ for part in (model.process, model.volatility)],
             "parameters": [parameter.name for parameter in model.parameters],
             "priors": self.priors.describe(model),
-            "best_fit": "maximum likelihood" if self.fit else "best sample",
+            "best_fit": MAXIMUM_LIKELIHOOD if self.fit else "best sample",
         }
+
+
+def stored_model(name: str, attributes: Mapping[str, Any]) -> Model:
+    """The model whose group in the results has these attributes."""
+    if name not in MODELS:
+        raise InputError(f"{name} is not built in; from Python, pass its Model as `model`")
+    return MODELS[name]
+
+
+def stored_priors(attributes: Mapping[str, Any]) -> Priors:
+    """The priors of the model whose group in the results has these attributes."""
+    stems = {stem: prior for stem, prior in attributes["priors"].items() if stem != PHASE.stem}
+    return validate({"parameters": stems}, Priors, "In the run's priors")

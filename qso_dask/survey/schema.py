@@ -95,6 +95,8 @@ def add_models(path: Path, methods: Sequence[Method], n_existing: int) -> None:
         "n_parameters": [len(model.parameters) for model in models],
     }
     _append_models(groups.root, columns, n_existing)
+    if methods and not n_existing:
+        groups.root["models"].attrs["priors"] = methods[0].priors.model_dump()
 
 
 def copy_models(source: zarr.Group, path: Path) -> None:
@@ -111,6 +113,7 @@ def copy_models(source: zarr.Group, path: Path) -> None:
         ]
         groups.make(model, dict(old.attrs), variables)
     _append_models(groups.root, columns, 0)
+    groups.root["models"].attrs.update(source["models"].attrs)
 
 
 def publish(path: Path) -> None:

@@ -1,0 +1,105 @@
+"""Adding models to a run that exists, with its own curves, priors, seed and settings."""
+
+import os
+from collections.abc import Sequence
+
+from qso_dask.analysis.confidence import confidence_table
+from qso_dask.curves.store import CurveStore
+from qso_dask.errors import InputError
+from qso_dask.evidence.result import Status
+from qso_dask.evidence.settings import DEFAULT_FIT, EstimatorSettings
+from qso_dask.models.model import Model
+from qso_dask.models.priors import OU_STEMS, Priors, load_priors
+from qso_dask.models.registry import MODELS, ModelSpec, select_models
+from qso_dask.pipeline.tables import save_table
+from qso_dask.survey.clusters.base import Cluster
+from qso_dask.survey.compute import compute
+from qso_dask.survey.display import Display
+from qso_dask.survey.folder import Activity, RunFolder
+from qso_dask.survey.method import MAXIMUM_LIKELIHOOD, Method, stored_priors
+from qso_dask.survey.progress import Progress
+from qso_dask.survey.results import open_results
+from qso_dask.survey.resume import open_run
+from qso_dask.survey.store import ResultStore
+from qso_dask.yaml_file import validate
+
+
+def ensure_models(
+    run: str | os.PathLike[str], models: ModelSpec, cluster: Cluster, display: Display
+) -> bool:
+    """Compute what the run lacks of `models`. If nothing, False, and nothing is even written."""
+    folder = RunFolder.find(run)
+    store = ResultStore(folder)
+    methods = [method for method in run_methods(store, models) if _is_pending(store, method.model)]
+    if methods:
+        with folder.claim() as activity, cluster.reserve(folder, [m.model for m in methods]):
+            add_methods(folder, methods, cluster, activity, display)
+    return bool(methods)
+
+
+def add_methods(
+    folder: RunFolder,
+    methods: Sequence[Method],
+    cluster: Cluster,
+    activity: Activity,
+    display: Display,
+) -> Progress:
+    """Finish `methods` in the claimed `folder` on a reserved `cluster`, and save the new table."""
+    if not folder.curves.exists():
+        raise InputError(f"The run lacks its light curves; copy {folder.curves.name} too")
+    activity.note = "Preparing the run"
+    store = open_run(folder, CurveStore.open(folder.curves), methods)
+    progress = compute(store, methods, cluster, activity, display)
+    save_table(folder, confidence_table(open_results(folder.path)))
+    return progress
+
+
+def run_methods(store: ResultStore, models: ModelSpec) -> list[Method]:
+    """How the run computes each of `models`, or would if it had been given them at its start."""
+    settings = {name: store.attrs[name] for name in EstimatorSettings.model_fields}
+    checked = validate(settings, EstimatorSettings, "In the run's settings")
+    methods = []
+    for model in select_models(models):
+        if model.name in store.models:
+            attributes = store.model_attributes(model.name)
+            priors, fit = stored_priors(attributes), attributes["best_fit"] == MAXIMUM_LIKELIHOOD
+        else:
+            priors, fit = _new_priors(store, model), model.name in DEFAULT_FIT
+        methods.append(Method(model, priors, checked, fit))
+    return methods
+
+
+def _new_priors(store: ResultStore, model: Model) -> Priors:
+    """Those that the run started with; the default ones, if they do not cover the model.
+
+    The priors that it shares with `ou` are in any case those under which the run computed `ou`.
+    """
+    try:
+        chosen = _first_priors(store).describe(model)
+    except InputError:
+        chosen = load_priors().describe(model)
+    if "ou" in store.models:
+        of_ou = store.model_attributes("ou")["priors"]
+        chosen |= {stem: of_ou[stem] for stem in ("mean", *OU_STEMS * model.process.contains_ou)}
+    return stored_priors({"priors": chosen})
+
+
+def _first_priors(store: ResultStore) -> Priors:
+    """Early results hold only each model's own priors, by which a shipped file is recognised."""
+    if whole := store.root["models"].attrs.get("priors"):
+        return validate(whole, Priors, "In the run's priors")
+    if store.folder.calibrated_priors.exists():
+        return load_priors(store.folder.calibrated_priors)
+    broad = load_priors("broad")
+    same = [
+        broad.describe(MODELS[name]) == store.model_attributes(name)["priors"]
+        for name in store.models
+        if name in MODELS
+    ]
+    return broad if any(same) else load_priors()
+
+
+def _is_pending(store: ResultStore, model: Model) -> bool:
+    return model.name not in store.models or any(
+        (store.read("status", model.name, rows) == Status.PENDING).any() for rows in store.blocks()
+    )
