@@ -15,6 +15,7 @@ _HOMES = {
     "log_likelihood": "models.likelihood",
     "open_results": "survey.results",
     "run": "pipeline.run",
+    "simulate": "pipeline.simulate",
 }
 __all__ = list(_HOMES)
 

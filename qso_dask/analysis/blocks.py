@@ -107,6 +107,12 @@ class Evidences:
             self._unconverged_tasks += int(unconverged.sum())
             yield Block(rows.start + np.flatnonzero(keep), evidence[keep], error[keep], unconverged)
 
+    def complete(self) -> NDArray[np.bool_]:
+        """Which curves have every evidence, in place of iterating."""
+        for _ in self:
+            pass
+        return self.included
+
     @property
     def totals(self) -> dict[str, int]:
         return {"curves": int(self.included.sum()), "curves_left_out": sum(self.left_out.values())}

@@ -33,7 +33,7 @@ def compare_runs(a: Run, b: Run, models: Models = None) -> dict[str, Table]:
     if not (shared := first.sizes["curve"]):
         ids = [some(run.results["curve"].values[:3]) for run in (a, b)]
         raise InputError(f"The runs share no id: A's are like {ids[0]}, and B's like {ids[1]}")
-    complete = _complete(first) & _complete(second)
+    complete = Evidences(first).complete() & Evidences(second).complete()
     first, second = first.isel(curve=complete), second.isel(curve=complete)
     extent = (
         f"A has {counted(len(a), 'curve')} and B has {len(b):,}. They share "
@@ -53,13 +53,6 @@ def compare_runs(a: Run, b: Run, models: Models = None) -> dict[str, Table]:
     totals = {"curves_compared": int(complete.sum()), "curves_left_out": int((~complete).sum())}
     on = f", on {counted(int(complete.sum()), 'curve')}"
     return {name: replace(t, title=t.title + on, totals=totals) for name, t in tables.items()}
-
-
-def _complete(results: xr.Dataset) -> np.ndarray:
-    evidences = Evidences(results)
-    for _ in evidences:
-        pass
-    return evidences.included
 
 
 def _differences(first: dict[str, str], second: dict[str, str]) -> dict[str, tuple[str, str]]:

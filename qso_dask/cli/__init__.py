@@ -29,6 +29,7 @@ COMMANDS: list[str] = [
     "ingest",
     "dropped",
     "calibrate",
+    "simulate",
 ]
 """In the order of `--help`. Each is the function or Typer `NAME` in the module `cli/NAME.py`."""
 

@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from qso_dask.kernels.jit import Floats
+from qso_dask.curves.cadences import stripe82_like
+from qso_dask.curves.cadences import stripe82_like_times as stripe82_like_cadence  # noqa: F401
+from qso_dask.models.population import Population
 from qso_dask.models.priors import load_priors
-from qso_dask.models.registry import MODELS
-from qso_dask.models.simulation import draw_parameters, simulate_mags
+from qso_dask.pipeline import truth
 
-_TRUTH = {
+_CURVES = {
     "ou": 100,
     "wiener": 20,
     "ou_garch": 20,
@@ -20,43 +21,28 @@ _TRUTH = {
     "constant": 5,
 }
 
-# Mean visits in each autumn from 1998 to 2007: sparse at first, dense during the supernova survey.
-_VISITS = (1, 0.5, 1, 3, 4, 3, 3, 14, 14, 16)
-_FIRST_NIGHT, _SEASON = 51062, 90
-
-
-def stripe82_like_cadence(rng: np.random.Generator) -> Floats:
-    """The MJDs of about 60 visits over ten autumns, each near the field's transit."""
-    seasons = [
-        _FIRST_NIGHT
-        + round(365.25 * year)
-        + np.sort(rng.permutation(_SEASON)[: rng.poisson(visits)])
-        for year, visits in enumerate(_VISITS)
-    ]
-    nights = np.concatenate(seasons)
-    transit = 0.4 - ((nights - _FIRST_NIGHT) % 365.25) / 365.25
-    return nights + transit + rng.normal(0, 0.04, len(nights))
-
 
 def simulate_demo() -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows and the objects of the demo survey, with parameters from the default priors."""
-    rng, priors = np.random.default_rng(82), load_priors()
-    truth = rng.permutation(np.repeat(list(_TRUTH), list(_TRUTH.values())))
-    ids = [f"sim{k:03d}" for k in range(len(truth))]
-    curves = []
-    for name in truth:
-        time = stripe82_like_cadence(rng)
-        values = draw_parameters(MODELS[name], priors, rng, magnitude=20.2)
-        mag_err = np.hypot(0.012, 0.02 * 10 ** (0.3 * (values["mean"] - 20)))
-        mag_err = mag_err * rng.lognormal(0, 0.3, len(time))
-        curves.append((time, simulate_mags(MODELS[name], values, time, mag_err, rng), mag_err))
+    rng, count = np.random.default_rng(82), sum(_CURVES.values())
+    population, cadences = Population.of(_CURVES, load_priors(), {}), stripe82_like(rng)
+    models = [list(population.shares)[place] for place in population.assign(count, rng)]
+    time, mag, mag_err, values = zip(
+        *(population.draw(model, next(cadences), rng) for model in models), strict=True
+    )
+    ids = [truth.curve_id(number, count) for number in range(count)]
     # Rounded as a survey's would be, which also hides the last bits that differ between CPUs.
-    mjd, mag, mag_err = (np.concatenate(column) for column in zip(*curves, strict=True))
     rows = {
-        "id": np.repeat(ids, [len(curve[0]) for curve in curves]),
-        "mjd": mjd.round(5),
-        "mag": mag.round(3),
-        "mag_err": mag_err.round(3),
+        "id": np.repeat(ids, list(map(len, time))),
+        "mjd": np.concatenate(time).round(5),
+        "mag": np.concatenate(mag).round(3),
+        "mag_err": np.concatenate(mag_err).round(3),
     }
-    redshift = rng.gamma(5, 0.3, len(ids)).round(3)
-    return pd.DataFrame(rows), pd.DataFrame({"id": ids, "true_model": truth, "redshift": redshift})
+    objects = {
+        "id": ids,
+        truth.TRUE_MODEL: [model.name for model in models],
+        "redshift": rng.gamma(5, 0.3, count).round(3),
+    }
+    columns = truth.parameter_columns(population.shares)
+    parameters = truth.parameter_values(columns, list(zip(models, values, strict=True)))
+    return pd.DataFrame(rows), pd.DataFrame(objects | parameters)

@@ -1,0 +1,139 @@
+"""A population to simulate: its models, their shares, and where their parameters come from."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.random import Generator
+
+from qso_dask.curves.cadences import Cadence
+from qso_dask.curves.rows import Floats, Indices
+from qso_dask.errors import InputError, did_you_mean
+from qso_dask.models.likelihood import checked
+from qso_dask.models.model import Model
+from qso_dask.models.parameters import Parameter
+from qso_dask.models.parts import Car2, Car2Equal
+from qso_dask.models.priors import Priors
+from qso_dask.models.registry import ModelSpec, select_models
+from qso_dask.models.simulation import draw_parameters, simulate_mags
+
+Shares = ModelSpec | Mapping[Any, float]
+"""Models in equal shares; "ou:9,wiener:1"; or a mapping from models or their names to shares."""
+
+Values = Mapping[str, Any]
+"""By parameter, or by "model.parameter": a number, or a range as (low, high) or "low:high"."""
+
+
+def can_run_away(model: Model) -> bool:
+    """Whether the model's two coefficients can add up to more than 1."""
+    return isinstance(model.process, Car2 | Car2Equal)
+
+
+def model_shares(spec: Shares) -> dict[Model, float]:
+    """Each model of a set has the set's share.
+
+    >>> {model.name: share for model, share in model_shares("drw:9, wiener").items()}
+    {'ou': 9.0, 'wiener': 1.0}
+    """
+    pairs: list[tuple[Any, Any]] = list(spec.items()) if isinstance(spec, Mapping) else []
+    for item in [spec] if isinstance(spec, str | Model) else [] if pairs else spec:
+        if isinstance(item, Model):
+            pairs.append((item, 1))
+        else:
+            words = (word.partition(":") for word in str(item).replace(",", " ").split())
+            pairs += [(name, share if colon else 1) for name, colon, share in words]
+    select_models([name for name, _ in pairs])
+    shares = {}
+    for name, given in pairs:
+        try:
+            share = float(given)
+        except (TypeError, ValueError):
+            share = math.nan
+        if not 0 < share < math.inf:
+            raise InputError(f"A share must be a positive number, as in ou:9, but is {given!r}")
+        shares |= dict.fromkeys(select_models(name), share)
+    return shares
+
+
+class Range(NamedTuple):
+    low: float
+    high: float
+    logarithmic: bool
+
+    @classmethod
+    def of(cls, parameter: Parameter, given: Any) -> Self:
+        """A scale or a period is drawn evenly in its logarithm, unless its range begins at 0."""
+        ends = checked(parameter, given.split(":") if isinstance(given, str) else given).ravel()
+        if not 1 <= ends.size <= 2 or ends[0] > ends[-1]:
+            raise InputError(f"{parameter.name} must be one number or LOW:HIGH, not {given!r}")
+        scale = parameter.domain[1] == math.inf and parameter.domain[0] >= 0
+        return cls(float(ends[0]), float(ends[-1]), bool(scale and ends[0] > 0))
+
+    def draw(self, rng: Generator) -> float:
+        if self.low == self.high:
+            return self.low
+        if self.logarithmic:
+            return float(self.low * (self.high / self.low) ** rng.random())
+        return rng.uniform(self.low, self.high)
+
+
+class Simulated(NamedTuple):
+    """`mag` is not finite where the model overflowed."""
+
+    time: Floats
+    mag: Floats
+    mag_err: Floats
+    values: dict[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    shares: Mapping[Model, float]
+    priors: Mapping[str, Priors]
+    ranges: Mapping[str, Mapping[str, Range]]
+    """Like `priors`, by the model's name."""
+
+    @classmethod
+    def of(cls, models: Shares, priors: Priors | Mapping[str, Priors], values: Values) -> Self:
+        shares = model_shares(models)
+        names = [model.name for model in shares]
+        ranges: dict[str, dict[str, Range]] = {name: {} for name in names}
+        known = set()
+        for model in shares:
+            for parameter in model.parameters:
+                own = (parameter.stem, parameter.name)
+                keys = [*own, *(f"{model.name}.{key}" for key in own)]
+                known.update(keys)
+                if given := [key for key in keys if key in values]:
+                    ranges[model.name][parameter.name] = Range.of(parameter, values[given[-1]])
+        for stray in values.keys() - known:
+            taken = dict.fromkeys(p.name for model in shares for p in model.parameters)
+            raise InputError(
+                f"There is no parameter {stray!r} to set.{did_you_mean(str(stray), known)} "
+                f"{'The model takes' if len(shares) == 1 else 'The models take'} {', '.join(taken)}"
+            )
+        each = dict.fromkeys(names, priors) if isinstance(priors, Priors) else priors
+        return cls(shares, each, ranges)
+
+    def assign(self, count: int, rng: Generator) -> Indices:
+        """For each curve, its model's place in `shares`, which are met to the nearest curve."""
+        shares = np.array(list(self.shares.values()))
+        shares /= shares.max()
+        quotas = count * shares / shares.sum()
+        counts = np.floor(quotas + 1e-6).astype(int)
+        counts[np.argsort(counts - quotas, kind="stable")[: count - counts.sum()]] += 1
+        return rng.permutation(np.arange(len(counts), dtype=np.int16).repeat(counts))
+
+    def draw(
+        self, model: Model, cadence: Cadence, rng: Generator, fit: Mapping[str, float] | None = None
+    ) -> Simulated:
+        """The parameters that are not given are those of `fit`, or else drawn from the priors."""
+        if fit is None:
+            fit = draw_parameters(model, self.priors[model.name], rng, cadence.magnitude)
+        values = {**fit, **{name: own.draw(rng) for name, own in self.ranges[model.name].items()}}
+        mag_err = cadence.errors(values["mean"])
+        with np.errstate(over="ignore", invalid="ignore"):
+            mag = simulate_mags(model, values, cadence.time, mag_err, rng)
+        return Simulated(cadence.time, mag, mag_err, values)
