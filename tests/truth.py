@@ -4,6 +4,7 @@ import csv
 from collections import defaultdict
 
 import numpy as np
+from scipy.linalg import expm, solve_continuous_lyapunov
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
@@ -54,7 +55,7 @@ def reference_table(shared, name):
 def mean_function(time, values):
     mean = np.full(len(time), float(values["mean"]))
     for suffix in ("", "_1", "_2"):
-        if "period" + suffix in values:
+        if "amplitude" + suffix in values:
             angle = 2 * np.pi * (time - time[0]) / values["period" + suffix]
             mean += values["amplitude" + suffix] * np.cos(angle + values["phase" + suffix])
     return mean
@@ -67,6 +68,8 @@ def covariance(name, time, values, g=1.0):
         taus = [value for key, value in values.items() if key.startswith("tau_")]
         lag = np.abs(time[:, None] - time)
         return sum(values["sigma"] ** 2 * tau / 2 * np.exp(-lag / tau) for tau in taus) / len(taus)
+    if values.keys() & {"damping", "coherence", "slope"}:
+        return _modern_covariance(np.abs(time[:, None] - time), **values)
     a, c, q = np.zeros(n), np.zeros(n), np.full(n, values.get("scatter", 0.0) ** 2)
     if "tau" in values:
         a = np.exp(-gap / values["tau"])
@@ -82,17 +85,37 @@ def covariance(name, time, values, g=1.0):
     return response * (g * q) @ response.T
 
 
+def _modern_covariance(lag, sigma, tau, **values):
+    if "coherence" in values:
+        wave = np.exp(-lag / values["coherence"]) * np.cos(2 * np.pi * lag / values["period"])
+        return sigma**2 * tau / 2 * np.exp(-lag / tau) + values["rms"] ** 2 * wave
+    if "slope" in values:
+        speeds = 5.0 ** np.arange(7)
+        weights = np.diff(speeds ** (2 - values["slope"]), prepend=0) / speeds
+        return sigma**2 * tau / 2 * np.exp(-lag[..., None] * speeds / tau) @ weights / weights.sum()
+    # The oscillator's differential equation, solved by matrices, with time in units of tau.
+    rise = 1 / (4 * values["damping"] ** 2)
+    drift = np.array([[0, 1], [-1 / rise, -1 / rise]])
+    seen = sigma * tau**0.5 * np.array([1, values["sigma_ratio"] * rise])
+    stationary = solve_continuous_lyapunov(drift, -np.diag([0, rise**-2]))
+    return expm(drift * lag[..., None, None] / tau) @ stationary @ seen @ seen
+
+
+def measurement_variance(curve, values):
+    return (values.get("error_scale", 1) * curve.mag_err) ** 2 + values.get("jitter", 0) ** 2
+
+
 def dense_log_likelihood(name, curve, values):
     """A volatility conditions each epoch on all the earlier ones, by dense algebra."""
     time, residual = curve.time, curve.mag - mean_function(curve.time, values)
     g = np.ones(len(time))
     for i in range(len(time) - 1 if "arch" in values else 0):
-        total = covariance(name, time, values, g) + np.diag(curve.mag_err**2)
+        total = covariance(name, time, values, g) + np.diag(measurement_variance(curve, values))
         factor = np.linalg.cholesky(total[: i + 1, : i + 1])
         surprise = np.linalg.solve(factor, residual[: i + 1])[-1] ** 2
         arch, carry = values["arch"], values.get("garch", 0) * (1 - values["arch"])
         g[i + 1] = 1 - arch - carry + g[i] * (arch * surprise + carry)
-    total = covariance(name, time, values, g) + np.diag(curve.mag_err**2)
+    total = covariance(name, time, values, g) + np.diag(measurement_variance(curve, values))
     return multivariate_normal(cov=total).logpdf(residual)
 
 

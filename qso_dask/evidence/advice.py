@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qso_dask.curves.curve import MIN_EPOCHS
+from qso_dask.models.families import LogUniformInBaseline
 from qso_dask.models.model import Model
 from qso_dask.models.priors import Priors
 
@@ -41,6 +42,7 @@ def advice(
         )
     usable = n_epochs >= MIN_EPOCHS
     periods = [priors.for_model(model)["period"] for model in models if model.periodic]
+    periods = [prior for prior in periods if not isinstance(prior, LogUniformInBaseline)]
     if periods and usable.any():
         span = float(np.median(baseline[usable]))
         spacing = float(np.median(baseline[usable] / (n_epochs[usable] - 1)))

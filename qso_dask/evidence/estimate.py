@@ -34,7 +34,7 @@ def estimate(
     if len(curve) < MIN_EPOCHS:
         return Estimate.missing(Status.TOO_FEW_EPOCHS, len(model.parameters))
     stream = Stream(settings.seed, model.name, curve.digest)
-    likelihood, chosen = Likelihood(model, curve), priors.for_model(model)
+    likelihood, chosen = Likelihood(model, curve), priors.for_model(model, curve.baseline)
     if settings.estimator == "prior":
         posterior = Posterior(likelihood, chosen)
         integral = average_over_prior(posterior, stream)

@@ -38,7 +38,6 @@ class _Surface:
     def __init__(self, posterior: Posterior) -> None:
         self.likelihood, model = posterior.likelihood, posterior.model
         self.is_scale = np.array([p.fit_range is not None for p in model.noise], bool)[:, None]
-        self.all_scales = bool(self.is_scale.all())
         self.ends = len(model.noise), len(model.noise) + model.mean.count
         self.free = np.full(len(posterior.linear_sd), _UNBOUNDED_SD)
         ranges = []
@@ -64,9 +63,8 @@ class _Surface:
 
     def __call__(self, x: Floats) -> tuple[Floats, Points]:
         first, second = self.ends
-        noise, frequency = np.exp(x[:first]), x[first:second]
-        if not self.all_scales:
-            noise = np.where(self.is_scale, noise, x[:first])
+        noise = np.exp(x[:first], out=x[:first].copy(), where=self.is_scale)
+        frequency = x[first:second]
         if len(x) > second:
             points = Points(x[second:], frequency, noise)
             return self.likelihood(points), points

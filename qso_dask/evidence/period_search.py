@@ -17,6 +17,7 @@ from qso_dask.evidence.integral import Stream
 from qso_dask.evidence.plan import plan_for
 from qso_dask.evidence.posterior import Posterior
 from qso_dask.evidence.ranking import Indices, largest, log_sum, peaks, shares
+from qso_dask.kernels.codes import NOTHING
 from qso_dask.kernels.jit import Floats
 from qso_dask.kernels.linear import solve_linear
 from qso_dask.models.likelihood import NO_ROWS, Likelihood
@@ -32,6 +33,7 @@ _SLOW_CYCLES = 16
 _FAINT = -12.0
 """Runs of cells that are this far below the top, in ln density, become one box."""
 _TOLERANCE = 0.05
+_FILTERED_CELLS = 4096
 
 
 class PeriodSearch:
@@ -66,10 +68,10 @@ class PeriodSearch:
     def conditional(self, frequency: Floats, noise: Floats, reweigh: bool = True) -> Floats:
         """The filter's products, for a Gaussian that describes the linear coefficients.
 
-        Under a volatility the weights depend on the residuals, so `reweigh` iterates the two.
+        Outliers and a volatility weigh epochs by their residuals, so `reweigh` iterates the two.
         """
         model = self._posterior.model
-        products = self._likelihood.products(noise[: len(model.process.parameters)], frequency)
+        products = self._likelihood.products(noise[: model.n_steady], frequency)
         for _ in range(_REWEIGHTINGS if reweigh and not model.linear else 0):
             linear = solve_linear(products, self._linear_sd, NO_ROWS)[2:]
             products = self._likelihood.products(noise, frequency, linear)
@@ -144,10 +146,14 @@ class PeriodSearch:
     def _scan(self, anchor: Floats) -> Floats:
         grid, model = self._grid, self._posterior.model
         noise, log_prior = self._posterior.constrain(anchor)
-        trace = self._likelihood.trace(noise[: len(model.process.parameters)])
-        marginal = grid.scan(self._likelihood, trace, self._marginal)
+        if model.process.memory == NOTHING:
+            marginal = grid.scan(self._likelihood, self._likelihood.trace(noise), self._marginal)
+        else:  # a trace describes only one state
+            parts = np.array_split(grid.centres[None], 1 + grid.size // _FILTERED_CELLS, axis=1)
+            products = (self.conditional(f, noise.repeat(f.size, 1), reweigh=False) for f in parts)
+            marginal = np.concatenate([self._marginal(part) for part in products])
         height = marginal + grid.log_prior_at_centres + log_prior
-        if not model.linear:  # the scan is blind to volatility, so redo its promising cells
+        if not model.linear:  # the scan is blind to outliers and volatility: redo its best cells
             count = int(_REWEIGHTED_CELLS * self._effort**1.5)
             cells = np.union1d(largest(height, count), largest(marginal, count // 2))
             z = np.repeat(anchor, len(cells), axis=1)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from qso_dask.errors import InputError
 from qso_dask.yaml_file import Strict
 
 Floats = NDArray[np.float64]
@@ -76,6 +77,23 @@ class LogUniform(Bounded):
         return 1 / (value * math.log(self.high / self.low))
 
 
+class LogUniformInBaseline(Bounded):
+    """Log-uniform over those periods of which a curve's baseline holds `min_cycles` or more."""
+
+    family: Literal["loguniform_in_baseline"] = "loguniform_in_baseline"
+    low: float = Field(gt=0)
+    min_cycles: float = Field(gt=0)
+
+    def for_baseline(self, baseline: float) -> LogUniform:
+        longest = min(self.high, baseline / self.min_cycles)
+        if longest <= self.low:
+            raise InputError(
+                f"A baseline of {baseline:.4g} days holds under {self.min_cycles:g} cycles of the "
+                f"shortest period, {self.low:g} days; lower it with --period-range"
+            )
+        return LogUniform(low=self.low, high=longest)
+
+
 class Periodogram(Bounded):
     """The density in frequency follows the curve's classical Lomb-Scargle power.
 
@@ -93,6 +111,12 @@ class Periodogram(Bounded):
 
 
 Prior = Annotated[
-    NormalAboutMedian | Rayleigh | LogNormal | Uniform | LogUniform | Periodogram,
+    NormalAboutMedian
+    | Rayleigh
+    | LogNormal
+    | Uniform
+    | LogUniform
+    | LogUniformInBaseline
+    | Periodogram,
     Field(discriminator="family"),
 ]

@@ -27,7 +27,7 @@ class Points:
     """Parameter values as the kernels take them, one sample in each column.
 
     `linear` holds the mean less the curve's median, then each sinusoid's cosine and sine
-    coefficients about the middle epoch. `noise` holds those of the process and the volatility.
+    coefficients about the middle epoch. `noise` holds those of `Model.noise`.
     """
 
     linear: Floats
@@ -47,7 +47,7 @@ class Likelihood:
         self.level = curve.median if level is None else level
         time = curve.time - curve.time[len(curve) // 2]
         self.data = (time, curve.mag - self.level, curve.mag_err**2)
-        self._fixed = (*self.data, model.process.structure)
+        self._fixed = (*self.data, model.structure)
 
     def __call__(self, points: Points) -> Floats:
         """The ln likelihood of each point."""
@@ -59,13 +59,16 @@ class Likelihood:
         return -0.5 * (filtered[0] + filtered[1])
 
     def products(self, noise: Floats, frequency: Floats, linear: Floats = NO_ROWS) -> Floats:
-        """The filter's products. Only a volatility needs `linear`, for its residuals."""
+        """The filter's products. Only outliers and a volatility need `linear`."""
         return kalman_filter(*self._fixed, noise, frequency, linear, NO_ROWS, PRODUCTS)
 
     def trace(self, noise: Floats) -> Floats:
-        """The filter's decay, gain and precision at each epoch, under one column of `noise`."""
+        """The filter's decay, gain and precision at each epoch, under one column of `noise`.
+
+        Outliers and volatility are left out.
+        """
         trace = np.empty((3, len(self.curve)))
-        kalman_filter(*self._fixed, noise, NO_ROWS, NO_ROWS, trace, PRODUCTS)
+        kalman_filter(*self._fixed, noise[: self.model.n_steady], NO_ROWS, NO_ROWS, trace, PRODUCTS)
         return trace
 
     def forecasts(self, point: Points) -> tuple[Floats, Floats]:
@@ -79,7 +82,9 @@ class Likelihood:
             stable_filter(*self.data, point.linear[0], point.noise, stable_table(), trace)
             return trace[0] + self.level, trace[1]
         kalman_filter(*self._fixed, point.noise, point.frequency, point.linear, trace, CHI_SQUARE)
-        return self.curve.mag - trace[3], (1 / trace[2] - self.data[2]).clip(0)
+        values = dict(zip((p.name for p in self.model.noise), point.noise[:, 0], strict=True))
+        measured = self.model.errors.variance(values, self.data[2])
+        return self.curve.mag - trace[3], (1 / trace[2] - measured).clip(0)
 
     def generate(self, point: Points, normals: Floats) -> Floats:
         """Magnitudes at this curve's times and errors, whose prediction errors are `normals`."""
@@ -156,6 +161,6 @@ def checked(parameter: Parameter, given: ArrayLike) -> Floats:
             raise InputError(
                 f"{parameter.name} must be finite, from {low:g} to {high:g}, not {value}"
             )
-        if value == 0 and parameter.is_time_scale:
+        if value == 0 and parameter.positive:
             raise InputError(f"{parameter.name} must be above 0")
     return values

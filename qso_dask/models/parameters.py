@@ -27,6 +27,11 @@ class Parameter:
     def is_time_scale(self) -> bool:
         return self.units == "day"
 
+    @property
+    def positive(self) -> bool:
+        """Whether the likelihood is undefined at 0."""
+        return self.is_time_scale or self.stem == "damping"
+
     def numbered(self, number: int) -> Self:
         return replace(self, number=number)
 
@@ -34,6 +39,7 @@ class Parameter:
 _ANY = (-math.inf, math.inf)
 _MAGNITUDES = (1e-7, 1e2)
 _DAYS = (1e-4, 1e7)
+_RATIOS = (1e-3, 1e3)
 
 MEAN = Parameter("mean", "mag", "mean magnitude; of a random walk, its first level", _ANY)
 AMPLITUDE = Parameter("amplitude", "mag", "semi-amplitude of the sinusoid")
@@ -51,6 +57,23 @@ GARCH = Parameter("garch", "1", "share of the remaining variance that carries ov
 GAMMA = Parameter("gamma", "mag", "scale of a stable step of 100 days", fit_range=_MAGNITUDES)
 ALPHA = Parameter("alpha", "1", "stability index", (0.5, 2.0))
 BETA = Parameter("beta", "1", "skewness of the steps", (-1.0, 1.0))
+
+ERROR_SCALE = Parameter("error_scale", "1", "factor on the error bars", fit_range=_RATIOS)
+JITTER = Parameter("jitter", "mag", "further measurement error", fit_range=_MAGNITUDES)
+OUTLIER_FRACTION = Parameter("outlier_fraction", "1", "chance of an outlier at an epoch", (0, 1.0))
+OUTLIER_SCATTER = Parameter(
+    "outlier_scatter", "mag", "further measurement error of an outlier", fit_range=_MAGNITUDES
+)
+DAMPING = Parameter("damping", "1", "damping ratio; 1 is critical", fit_range=_RATIOS)
+SIGMA_RATIO = Parameter(
+    "sigma_ratio", "1", "driving amplitude at the shortest lags, over sigma", fit_range=_RATIOS
+)
+RMS = Parameter("rms", "mag", "standard deviation of the oscillation", fit_range=_MAGNITUDES)
+COHERENCE = Parameter(
+    "coherence", "day", "decay time of the oscillation, in the observer's frame", fit_range=_DAYS
+)
+QUASI_PERIOD = replace(PERIOD, description="period of the oscillation, in the observer's frame")
+SLOPE = Parameter("slope", "1", "the power falls as frequency^-slope above the bend", (0.0, 4.0))
 
 PARAMETERS = {
     value.stem: value for value in list(globals().values()) if isinstance(value, Parameter)

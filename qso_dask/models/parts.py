@@ -1,4 +1,4 @@
-"""The means, processes and volatilities that models are made of.
+"""The means, processes, errors and volatilities that models are made of.
 
     y_i = m(t_i) + x_i + Normal(0, e_i^2)
     x_i = a_i x_(i-1) + c_i x_(i-2) + z_i + theta z_(i-1),     z_i ~ Normal(0, g_i q_i)
@@ -6,12 +6,14 @@
 `x` and `z` are 0 before the first epoch, and `dt_i = t_i - t_(i-1)`.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
 from qso_dask.errors import InputError
 from qso_dask.kernels import codes
 from qso_dask.models import parameters as p
+from qso_dask.models.families import Floats
 from qso_dask.models.parameters import Parameter
 
 
@@ -39,16 +41,12 @@ class Process:
     drive: ClassVar[int] = codes.STILL
     memory: ClassVar[int] = codes.NOTHING
     contains_ou: ClassVar[bool] = False
+    takes_volatility: ClassVar[bool] = True
     _parameters: ClassVar[tuple[Parameter, ...]] = ()
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         return self._parameters
-
-    @property
-    def structure(self) -> tuple[int, int, int]:
-        """The process as the filter knows it."""
-        return self.drive, self.memory, len(self.parameters)
 
 
 class White(Process):
@@ -116,6 +114,38 @@ class OrnsteinUhlenbeckSum(OrnsteinUhlenbeck):
         return (p.SIGMA, *(p.TAU.numbered(k + 1) for k in range(self.count)))
 
 
+class PowerLaw(OrnsteinUhlenbeck):
+    """A spectrum that is flat below 1 / (2 pi tau), and falls as frequency^-slope above.
+
+    It is a sum of seven OU processes of time scale tau / 5^k, for k = 0 to 6. The driving variances
+    of those up to k add up in proportion to 5^(k (2 - slope)). The whole has the variance
+    sigma^2 tau / 2.
+    """
+
+    drive, memory = codes.POWER_LAW, codes.COMPONENTS
+    takes_volatility = False
+    _parameters = (p.SIGMA, p.TAU, p.SLOPE)
+
+
+class DampedOscillator(OrnsteinUhlenbeck):
+    """tau r x'' + tau x' + x = sigma tau (w + sigma_ratio r w'), for white noise w.
+
+    This is the continuous-time CARMA(2,1), with r = tau / (4 damping^2).
+    """
+
+    drive, memory = codes.DHO, codes.OSCILLATOR
+    takes_volatility = False
+    _parameters = (p.SIGMA, p.TAU, p.DAMPING, p.SIGMA_RATIO)
+
+
+class QuasiPeriodic(OrnsteinUhlenbeck):
+    """OU plus a term of covariance rms^2 exp(-lag / coherence) cos(2 pi lag / period)."""
+
+    drive, memory = codes.QPO, codes.OSCILLATOR
+    takes_volatility = False
+    _parameters = (p.SIGMA, p.TAU, p.RMS, p.COHERENCE, p.QUASI_PERIOD)
+
+
 class StableWalk(Process):
     """Independent steps from a stable law (S1) of scale gamma (dt_i / 100 days)^(1 / alpha)."""
 
@@ -132,6 +162,38 @@ class CauchyWalk(StableWalk):
     """alpha = 1, beta = 0."""
 
     _parameters = (p.GAMMA,)
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The error bars are right. Its subclasses say how they may be wrong."""
+
+    code: ClassVar[int] = codes.STATED
+    parameters: ClassVar[tuple[Parameter, ...]] = ()
+
+    def variance(self, values: Mapping[str, float], stated: Floats) -> Floats:
+        """That of the measurements, outliers apart, given the squares of their error bars."""
+        return stated
+
+
+class Jitter(Errors):
+    """The measurement variance is (error_scale e_i)^2 + jitter^2."""
+
+    code = codes.JITTER
+    parameters = (p.ERROR_SCALE, p.JITTER)
+
+    def variance(self, values: Mapping[str, float], stated: Floats) -> Floats:
+        return values["error_scale"] ** 2 * stated + values["jitter"] ** 2
+
+
+class Outliers(Errors):
+    """With the chance outlier_fraction, the measurement variance is e_i^2 + outlier_scatter^2.
+
+    After each epoch the filter merges the two cases into a Gaussian of their mean and variance.
+    """
+
+    code = codes.OUTLIERS
+    parameters = (p.OUTLIER_FRACTION, p.OUTLIER_SCATTER)
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import log_ndtr, logsumexp, ndtr, ndtri, ndtri_exp
 
 from qso_dask.curves.curve import LightCurve
 from qso_dask.kernels.codes import STEP_DAYS
 from qso_dask.kernels.jit import Floats
 from qso_dask.models.likelihood import Likelihood, Points
 from qso_dask.models.model import Model
-from qso_dask.models.parts import StableWalk
+from qso_dask.models.parts import Outliers, StableWalk
 
 SIGMAS = np.arange(-3.0, 4.0)
 """The rows of the bands, as quantiles of a normal distribution."""
@@ -27,11 +27,16 @@ _SPAN = np.linspace(-24, 24, 4801)
 def standardised_residuals(model: Model, values: Mapping[str, float], curve: LightCurve) -> Floats:
     """How far each epoch lies from its prediction; standard normal if the model is true.
 
-    For a stable walk it is the normal quantile of the epoch's place in the predicted distribution.
+    Where that prediction is not Gaussian, it is the normal quantile of the epoch's place in it.
     """
     centre, variance = _forecasts(model, values, curve)
-    miss, variance = curve.mag - centre, variance + curve.mag_err**2
+    miss, variance = curve.mag - centre, variance + model.errors.variance(values, curve.mag_err**2)
     residuals = miss / np.sqrt(variance)
+    if isinstance(model.errors, Outliers):
+        share, broad = values["outlier_fraction"], variance + values["outlier_scatter"] ** 2
+        tails = log_ndtr(-np.abs(miss) / np.sqrt([variance, broad]))
+        beyond = logsumexp(tails, axis=0, b=np.array([[1 - share], [share]]))
+        residuals = -np.sign(miss) * ndtri_exp(beyond)
     if isinstance(model.process, StableWalk):
         gap = np.diff(curve.time, prepend=curve.time[0])
         for i in np.flatnonzero(gap):

@@ -15,7 +15,7 @@ from qso_dask.models import families
 from qso_dask.models.families import Bounded, LogNormal, Prior, Uniform
 from qso_dask.models.model import Model
 from qso_dask.models.parameters import PARAMETERS, PHASE
-from qso_dask.models.registry import ALIASES, MODELS
+from qso_dask.models.registry import ALIASES, MODELS, SETS
 from qso_dask.yaml_file import Strict, load_yaml, validate
 
 SHIPPED = ("default", "broad")
@@ -27,7 +27,7 @@ _SCALE_FAMILIES = ("lognormal", "loguniform", "uniform")
 _FAMILIES = {
     "mean": ("normal_about_median",),
     "amplitude": ("rayleigh",),
-    "period": ("uniform", "loguniform", "periodogram"),
+    "period": ("uniform", "loguniform", "loguniform_in_baseline", "periodogram"),
 }
 _PHASE_PRIOR = Uniform(low=0, high=2 * math.pi)
 
@@ -53,8 +53,8 @@ class Priors(Strict):
                     raise ValueError(f"models.{name} has no parameter {stem!r}")
         return self
 
-    def for_model(self, model: Model) -> dict[str, Any]:
-        """The prior of each of the model's parameters, by stem."""
+    def for_model(self, model: Model, baseline: float | None = None) -> dict[str, Any]:
+        """The prior of each of the model's parameters, by stem, for a curve of this `baseline`."""
         known = {PHASE.stem: _PHASE_PRIOR, **self.parameters}
         if model.process.contains_ou:
             known |= {s: prior for s, prior in self.models.get("ou", {}).items() if s in OU_STEMS}
@@ -66,8 +66,14 @@ class Priors(Strict):
                 f"The priors have none for {error.args[0]!r}, which the model {model.name} needs; "
                 "add it under 'parameters'"
             ) from None
-        if model.mean.count > 1 and isinstance(chosen["period"], families.Periodogram):
-            raise InputError(f"The periodogram prior suits one sinusoid, but {model.name} has two")
+        period = chosen.get("period")
+        if model.mean.count != 1 and isinstance(period, families.Periodogram):
+            has = "two" if model.periodic else "none"
+            raise InputError(
+                f"The periodogram prior suits one sinusoid, but {model.name} has {has}"
+            )
+        if baseline is not None and isinstance(period, families.LogUniformInBaseline):
+            chosen["period"] = period.for_baseline(baseline)
         return chosen
 
     def describe(self, model: Model) -> dict[str, dict[str, Any]]:
@@ -110,12 +116,29 @@ def load_priors(
     width: float = 1.0,
     period_range: tuple[float, float] | None = None,
 ) -> Priors:
-    """The priors in a file, or the shipped ones: "default" (also None) and "broad"."""
+    """The priors in a file, or the shipped ones: "default" (also None) and "broad".
+
+    What a file leaves unsaid about the modern models comes from the default priors.
+    """
     if source is None or (isinstance(source, str) and source in SHIPPED):
-        source = _shipped(source or "default")
-    elif not isinstance(source, Priors):
+        return _shipped(source or "default").adjusted(width, period_range)
+    if not isinstance(source, Priors):
         source = load_yaml(Path(source).expanduser(), Priors, "priors file")
-    return source.adjusted(width, period_range)
+    return _completed(source).adjusted(width, period_range)
+
+
+def _completed(priors: Priors) -> Priors:
+    default = _shipped("default")
+    papers = {parameter.stem for name in SETS["paper"] for parameter in MODELS[name].parameters}
+    added = {stem: prior for stem, prior in default.parameters.items() if stem not in papers}
+    # The general period prior is the paper's, which is mostly trends; these models exclude them.
+    periods = {
+        name: {"period": own["period"], **priors.models.get(name, {})}
+        for name, own in default.models.items()
+        if name in SETS["modern"] and "period" in own
+    }
+    update = {"parameters": added | priors.parameters, "models": priors.models | periods}
+    return priors.model_copy(update=update)
 
 
 @cache

@@ -14,7 +14,20 @@ parameters:
   beta: {family: uniform, low: -1, high: 1}
   amplitude: {family: rayleigh, scale: 0.4}
   period: {family: uniform, low: 1, high: 10000}
+  error_scale: {family: lognormal, log10_mean: 0.0, log10_sd: 0.4}
+  jitter: {family: lognormal, log10_mean: -2.0, log10_sd: 1.0}
+  outlier_fraction: {family: loguniform, low: 0.001, high: 0.2}
+  outlier_scatter: {family: lognormal, log10_mean: -0.7, log10_sd: 0.8}
+  damping: {family: lognormal, log10_mean: 0.4, log10_sd: 0.5}
+  sigma_ratio: {family: lognormal, log10_mean: 0.0, log10_sd: 0.7}
+  rms: {family: lognormal, log10_mean: -1.5, log10_sd: 1.0}
+  coherence: {family: lognormal, log10_mean: 2.7, log10_sd: 0.5}
+  slope: {family: uniform, low: 0.5, high: 3.5}
 models:
+  sinusoid_ou_jitter:
+    period: {family: loguniform_in_baseline, low: 1, high: 10000, min_cycles: 3}
+  ou_qpo:
+    period: {family: loguniform, low: 10, high: 3000}
   sinusoid_logp:
     period: {family: loguniform, low: 1, high: 10000}
   sinusoid_periodogram:

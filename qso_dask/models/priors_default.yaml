@@ -14,7 +14,20 @@ parameters:
   beta: {family: uniform, low: -1.0, high: 1.0}
   amplitude: {family: rayleigh, scale: 0.17}
   period: {family: uniform, low: 1.0, high: 10000.0}
+  error_scale: {family: lognormal, log10_mean: 0.0, log10_sd: 0.3}
+  jitter: {family: lognormal, log10_mean: -1.9, log10_sd: 0.4}
+  outlier_fraction: {family: loguniform, low: 0.001, high: 0.2}
+  outlier_scatter: {family: lognormal, log10_mean: -0.7, log10_sd: 0.4}
+  damping: {family: lognormal, log10_mean: 0.4, log10_sd: 0.3}
+  sigma_ratio: {family: lognormal, log10_mean: 0.0, log10_sd: 0.3}
+  rms: {family: lognormal, log10_mean: -1.4, log10_sd: 0.3}
+  coherence: {family: lognormal, log10_mean: 2.7, log10_sd: 0.5}
+  slope: {family: uniform, low: 1.0, high: 3.0}
 models:
+  sinusoid_ou_jitter:
+    period: {family: loguniform_in_baseline, low: 1.0, high: 10000.0, min_cycles: 3.0}
+  ou_qpo:
+    period: {family: loguniform, low: 10.0, high: 3000.0}
   sinusoid:
     amplitude: {family: rayleigh, scale: 0.135}
   sinusoid_logp:

@@ -11,9 +11,14 @@ from qso_dask.models.parts import (
     Car2Fixed,
     Carma11,
     CauchyWalk,
+    DampedOscillator,
     Garch,
+    Jitter,
     OrnsteinUhlenbeck,
     OrnsteinUhlenbeckSum,
+    Outliers,
+    PowerLaw,
+    QuasiPeriodic,
     Sinusoids,
     StableWalk,
     SymmetricStableWalk,
@@ -70,8 +75,22 @@ _SUMS = tuple(
     Model(f"ou_x{k}", label=f"sum of {k} OU processes", process=OrnsteinUhlenbeckSum(k))
     for k in range(2, 10)
 )
+_MODERN = (
+    Model("ou_jitter", label="OU process + rescaled errors", process=_OU, errors=Jitter()),
+    Model(
+        "sinusoid_ou_jitter",
+        label="sinusoid + OU process + rescaled errors",
+        mean=_WAVE,
+        process=_OU,
+        errors=Jitter(),
+    ),
+    Model("ou_outliers", label="OU process + outliers", process=_OU, errors=Outliers()),
+    Model("dho", label="damped harmonic oscillator", process=DampedOscillator()),
+    Model("ou_qpo", label="OU process + quasi-periodic oscillation", process=QuasiPeriodic()),
+    Model("power_law", label="bending power-law spectrum", process=PowerLaw()),
+)
 
-MODELS = {model.name: model for model in _PAPER + _SUMS}
+MODELS = {model.name: model for model in _PAPER + _SUMS + _MODERN}
 ALIASES = {"drw": "ou"}
 SETS = {
     "paper": tuple(model.name for model in _PAPER),
@@ -82,6 +101,7 @@ SETS = {
         if not (model.periodic or isinstance(model.process, StableWalk))
     ),
     "mixtures": ("ou", *(model.name for model in _SUMS)),
+    "modern": ("ou", *(model.name for model in _MODERN)),
     "all": tuple(MODELS),
 }
 

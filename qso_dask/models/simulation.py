@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,15 +12,19 @@ from qso_dask.kernels.jit import Floats
 from qso_dask.models.families import NormalAboutMedian, Rayleigh
 from qso_dask.models.likelihood import Likelihood
 from qso_dask.models.model import Model
-from qso_dask.models.parts import StableWalk
+from qso_dask.models.parts import Errors, Outliers, StableWalk
 from qso_dask.models.priors import Priors
 
 
 def draw_parameters(
-    model: Model, priors: Priors, rng: np.random.Generator, magnitude: float = 20.0
+    model: Model,
+    priors: Priors,
+    rng: np.random.Generator,
+    magnitude: float = 20.0,
+    baseline: float = math.inf,
 ) -> dict[str, float]:
     """One draw from the priors, with `magnitude` in place of a curve's median."""
-    chosen, values = priors.for_model(model), {}
+    chosen, values = priors.for_model(model, baseline), {}
     for parameter in model.parameters:
         prior = chosen[parameter.stem]
         if isinstance(prior, NormalAboutMedian):
@@ -37,13 +42,23 @@ def simulate_mags(
     time: Floats,
     mag_err: Floats,
     rng: np.random.Generator,
+    normals: Floats | None = None,
 ) -> Floats:
-    """Observed magnitudes at the rising `time`, measurement errors included."""
+    """Observed magnitudes at the rising `time`, measurement errors included.
+
+    `normals`, if given, are the standardised prediction errors of a Gaussian model, or of one with
+    outliers once `rng` has chosen their epochs.
+    """
     if isinstance(model.process, StableWalk):
         return values["mean"] + _stable_walk(values, time, rng) + rng.normal(0, mag_err)
+    if isinstance(model.errors, Outliers):
+        bad = rng.random(len(time)) < values["outlier_fraction"]
+        mag_err = np.hypot(mag_err, bad * values["outlier_scatter"])
+        model = replace(model, errors=Errors())
+    normals = rng.standard_normal(len(time)) if normals is None else normals
     column = np.array([[values[parameter.name]] for parameter in model.parameters], dtype=float)
     likelihood = Likelihood(model, LightCurve(time, np.zeros(len(time)), mag_err), level=0.0)
-    return likelihood.generate(likelihood.to_points(column), rng.standard_normal(len(time)))
+    return likelihood.generate(likelihood.to_points(column), normals)
 
 
 def _stable_walk(values: Mapping[str, float], time: Floats, rng: np.random.Generator) -> Floats:

@@ -54,9 +54,9 @@ def test_matches_a_grid_of_dense_matrices(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_both_estimators_agree_where_prior_draws_suffice(name):
     priors = PRIORS.adjusted(period_range=(20, 5000))
-    runs = [found(SHORT, name, priors, estimator="prior", seed=seed) for seed in range(4)]
+    runs = [found(SHORT, name, priors, estimator="prior", seed=seed) for seed in range(9)]
     values = np.array([run.log10_evidence for run in runs])
-    error = np.mean([run.log10_evidence_error for run in runs]) / 2
+    error = np.mean([run.log10_evidence_error for run in runs]) / 3
     assert error < 0.05
     assert_close(found(SHORT, name, priors), np.log10(np.mean(10**values)), 4 * error)
 
@@ -186,9 +186,15 @@ def test_long_and_precise_curves_keep_their_accuracy(size, error):
 
 @pytest.mark.parametrize("time", [np.zeros(12), np.arange(12.0)])
 def test_degenerate_curves_get_finite_evidences(time):
-    result = qd.evidence(time, np.full(12, 19.0), 0.01, models="all")
+    models = [name for name in MODELS if time.any() or name != "sinusoid_ou_jitter"]
+    result = qd.evidence(time, np.full(12, 19.0), 0.01, models=models)
     assert np.isfinite(result.log10_evidence).all()
     assert (result.status == Status.OK).all()
+
+
+def test_a_baseline_too_short_for_three_cycles_is_named():
+    with pytest.raises(qd.InputError, match=r"baseline of 2\.75 days holds under 3 cycles"):
+        qd.evidence(np.arange(12) / 4, CURVE.mag[:12], 0.01, models="sinusoid_ou_jitter")
 
 
 def test_too_many_cycles_are_refused_at_once():

@@ -7,7 +7,7 @@ import qso_dask as qd
 from qso_dask.curves.curve import LightCurve
 from qso_dask.models.model import Model
 from qso_dask.models.parts import Carma11, Garch, Sinusoids, StableWalk
-from qso_dask.models.registry import MODELS
+from qso_dask.models.registry import MODELS, SETS
 from qso_dask.models.simulation import draw_parameters
 from tests.benchmarks.peers import celerite_likelihood
 from tests.truth import (
@@ -19,10 +19,15 @@ from tests.truth import (
     simulated,
 )
 
-GAUSSIAN = [name for name, model in MODELS.items() if not isinstance(model.process, StableWalk)]
+GAUSSIAN = [
+    name
+    for name, model in MODELS.items()
+    if not isinstance(model.process, StableWalk) and name != "ou_outliers"
+]
 CURVE = simulated("ou", 0, sigma=0.01, tau=200)
 OU = {"mean": 19.4, "sigma": 0.012, "tau": 150.0}
 WAVE = {"amplitude": 0.1, "period": 33.0, "phase": 1.0}
+JITTER = {"error_scale": 0.4, "jitter": 0.03}
 NO_WAVE = {**WAVE, "amplitude": 0}
 
 
@@ -66,7 +71,7 @@ def test_ou_matches_celerite2(size, error):
 
 def test_matches_the_reference_values(shared):
     curves, rows = reference_curves(shared), reference_table(shared, "likelihoods")
-    assert {row["model"] for row in rows} == set(MODELS)
+    assert {row["model"] for row in rows} == {*SETS["paper"], *SETS["mixtures"]}
     for row in rows:
         values = json.loads(row["parameters"])
         found = qd.log_likelihood(row["model"], *arrays(curves[row["id"]]), **values)
@@ -101,6 +106,12 @@ NOISE = {"mean": 19.4, "scatter": 0.1}
             "ou",
             OU,
         ),
+        ("ou_jitter", {**OU, "error_scale": 1, "jitter": 0}, "ou", OU),
+        ("sinusoid_ou_jitter", {**OU, **NO_WAVE, **JITTER}, "ou_jitter", {**OU, **JITTER}),
+        ("ou_outliers", {**OU, "outlier_fraction": 0, "outlier_scatter": 0.3}, "ou", OU),
+        ("ou_outliers", {**OU, "outlier_fraction": 0.1, "outlier_scatter": 0}, "ou", OU),
+        ("ou_qpo", {**OU, "rms": 0, "coherence": 300, "period": 40}, "ou", OU),
+        ("power_law", {**OU, "slope": 2}, "ou", OU),
         ("sinusoid_ou", {**OU, **NO_WAVE}, "ou", OU),
         ("sinusoid_wiener", {**WIENER, **NO_WAVE}, "wiener", WIENER),
         ("sinusoid_arch", {**NOISE, **WAVE, "arch": 0}, "sinusoid_noise", {**NOISE, **WAVE}),

@@ -6,7 +6,7 @@ from qso_dask.analysis import simulate_curve
 from qso_dask.curves.curve import LightCurve
 from qso_dask.models.prediction import SIGMAS, prediction_bands, standardised_residuals
 from qso_dask.models.registry import MODELS
-from tests.truth import covariance, mean_function
+from tests.truth import covariance, mean_function, measurement_variance
 
 TIME = np.array([0, 3, 3, 40, 41, 300, 420, 421.5, 900])
 LINEAR = [name for name, model in MODELS.items() if model.linear]
@@ -16,7 +16,9 @@ LINEAR = [name for name, model in MODELS.items() if model.linear]
 def test_gaussian_predictions_match_dense_conditioning(name):
     curve, values = simulate_curve(name, TIME, 0.03, seed=4)
     miss = curve.mag - mean_function(TIME, values)
-    total = covariance(name, TIME, values) + np.diag(curve.mag_err**2)
+    total = covariance(name, TIME, values) + np.diag(
+        measured := measurement_variance(curve, values)
+    )
     expected = np.linalg.solve(np.linalg.cholesky(total), miss)
     np.testing.assert_allclose(
         standardised_residuals(MODELS[name], values, curve), expected, atol=1e-6
@@ -29,7 +31,7 @@ def test_gaussian_predictions_match_dense_conditioning(name):
             n = np.searchsorted(TIME, time)
             extended = np.append(TIME[:n], time)
             joint = covariance(name, extended, values)
-            weights = np.linalg.solve(joint[:n, :n] + 0.03**2 * np.eye(n), joint[n, :n])
+            weights = np.linalg.solve(joint[:n, :n] + np.diag(measured[:n]), joint[n, :n])
             mean = mean_function(extended, values)[n] + weights @ miss[:n]
             sd = np.sqrt(joint[n, n] - weights @ joint[n, :n])
             np.testing.assert_allclose(band, mean + sd * SIGMAS, atol=1e-6)
@@ -40,6 +42,7 @@ def test_gaussian_predictions_match_dense_conditioning(name):
     [
         ("ou_garch", {"arch": 0.4}),
         ("sinusoid_arch", {"arch": 0.4}),
+        ("ou_outliers", {"outlier_fraction": 0.15, "outlier_scatter": 0.5}),
         ("cauchy", {}),
         ("stable", {"alpha": 1.4, "beta": 0.7}),
     ],

@@ -1,6 +1,7 @@
 import pytest
 
 from qso_dask import InputError
+from qso_dask.models.families import LogUniform
 from qso_dask.models.model import Model
 from qso_dask.models.parts import Arch, CauchyWalk, Sinusoids, Wiener
 from qso_dask.models.priors import load_priors
@@ -51,7 +52,17 @@ def test_models_that_contain_ou_follow_its_priors(read):
         if read(text).describe(model).get("sigma", {}).get("log10_mean") == -3
     }
     others = {"car2", "carma11", "carma11_garch", "sinusoid_ou", "ou_arch", "ou_garch"}
-    assert sharing == others | set(SETS["mixtures"])
+    assert sharing == others | {*SETS["mixtures"], *SETS["modern"]}
+
+
+def test_a_file_for_the_papers_models_serves_the_modern_ones(read):
+    wave = "amplitude: {family: rayleigh, scale: 1}\n  period: {family: uniform, low: 1, high: 9}"
+    tau, jitter = SIGMA.replace("sigma", "tau"), SIGMA.replace("sigma", "jitter")
+    priors = read(f"parameters:\n  {MEAN}\n  {SIGMA}\n  {tau}\n  {jitter}\n  {wave}")
+    chosen = priors.for_model(MODELS["sinusoid_ou_jitter"], baseline=600)
+    assert chosen["jitter"] == chosen["sigma"] == priors.parameters["sigma"]
+    assert chosen["error_scale"] == load_priors().parameters["error_scale"]
+    assert chosen["period"] == LogUniform(low=1, high=200)
 
 
 def test_width_and_period_range_reach_every_model():

@@ -11,7 +11,10 @@ TIME = np.array([0.0, 1, 1, 30, 45, 400, 410, 1500])
 ERROR = np.full(len(TIME), 0.02)
 
 
-@pytest.mark.parametrize("name", ["constant", "wiener", "sinusoid_ou", "car2", "carma11", "ou_x3"])
+@pytest.mark.parametrize(
+    "name",
+    ["constant", "wiener", "sinusoid_ou", "car2", "carma11", "ou_x3", "dho", "ou_qpo", "power_law"],
+)
 def test_gaussian_models_have_their_mean_and_covariance(name):
     rng = np.random.default_rng(0)
     values = draw_parameters(MODELS[name], PRIORS, rng)
