@@ -6,6 +6,7 @@ Command modules import the rest of the package inside their functions, so that `
 import atexit
 import gc
 import io
+import os
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -73,6 +74,8 @@ def main(arguments: list[str] | None = None) -> None:
         # again at exit, would take a fifth of a small run's time.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        # Idle BLAS threads spin, which takes a core from the workers while they start.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from qso_dask.errors import InputError
 from qso_dask.evidence.result import Status
 from qso_dask.survey import journal, schema
+from qso_dask.survey.chunks import Chunks, sync
 from qso_dask.survey.folder import RunFolder
 from qso_dask.survey.journal import Entry
 
@@ -91,15 +92,17 @@ class ResultStore:
     def read(
         self, variable: str, model: str, rows: slice, journalled: Journalled | None = None
     ) -> NDArray[Any]:
-        array, column = self._locate(variable, model)
         with self.reading():
-            block = np.asarray(array[rows, *column])
+            block = self._chunks(variable, model).read(rows)
         for entry in (journalled or {}).get(model, ()):
             entry.overlay(variable, block, rows.start or 0)
         return block
 
     def absorb(self, model: str, paths: Iterable[Path], skip_torn: bool = False) -> None:
-        """Move journal files into the store, writing each chunk once."""
+        """Move journal files into the store, writing each chunk once.
+
+        A file is removed only when its values are on the disk, so a power cut loses none.
+        """
         by_chunk = defaultdict(list)
         for path in paths:
             by_chunk[journal.first_row(path) // self.chunk].append(path)
@@ -112,15 +115,14 @@ class ResultStore:
             for variable in self.variables(model):
                 if variable == "failure" and not failures:
                     continue
-                array, column = self._locate(variable, model)
+                chunks = self._chunks(variable, model)
                 if (before == Status.PENDING).all():
-                    shape = (before.size, *array.shape[1 + len(column) :])
-                    block = np.full(shape, array.fill_value, array.dtype)
+                    block = chunks.empty(before.size)
                 else:
-                    block = array[rows, *column]
+                    block = self.read(variable, model, rows)
                 for entry in entries:
                     entry.overlay(variable, block, rows.start)
-                array[rows, *column] = block
+                chunks.write(rows.start, block)
             for path in files:
                 path.unlink(missing_ok=True)
 
@@ -138,17 +140,18 @@ class ResultStore:
                 continue
             for model in source.models:
                 for variable in source.variables(model):
-                    old, old_column = source._locate(variable, model)
-                    new, column = self._locate(variable, model)
-                    values = old.oindex[source_rows[rows][known], *old_column]
-                    new.oindex[rows.start + known, *column] = values
+                    old, new = source._chunks(variable, model), self._chunks(variable, model)
+                    values = old.array.oindex[source_rows[rows][known], *old.column]
+                    new.array.oindex[rows.start + known, *new.column] = values
+        # This store is about to replace the only other copy of those results.
+        for path in filter(Path.is_file, self.folder.results.rglob("*")):
+            sync(path)
 
     def _journal_paths(self) -> dict[str, list[Path]]:
         found = journal.paths_by_fingerprint(self.folder.journal)
         return {model: found.get(self.fingerprint(model), []) for model in self.models}
 
-    def _locate(self, variable: str, model: str) -> tuple[Any, tuple[int, ...]]:
-        """The array that holds a variable, and the index that follows the rows."""
-        if variable in schema.TASK_VARIABLES:
-            return schema.array(self.root, variable), (self.models.index(model),)
-        return schema.array(self.root, f"models/{model}/{variable}"), ()
+    def _chunks(self, variable: str, model: str) -> Chunks:
+        shared = variable in schema.TASK_VARIABLES
+        array = schema.array(self.root, variable if shared else f"models/{model}/{variable}")
+        return Chunks(self.folder.results, array, (self.models.index(model),) if shared else ())

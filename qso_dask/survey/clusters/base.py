@@ -91,6 +91,7 @@ class OwnCluster(Cluster):
         import dask
         from distributed import Client
 
+        from qso_dask.survey.clusters.dashboard import OnDemand
         from qso_dask.survey.clusters.roll import Roll
 
         _raise_file_limit()
@@ -110,8 +111,10 @@ class OwnCluster(Cluster):
             self._dask = self._cleanup.enter_context(kind(silence_logs="critical", **options))
             self.client = self._cleanup.enter_context(Client(self._dask, set_as_default=False))
         self.roll = Roll()
-        self._dask.scheduler.add_plugin(self.roll)
-        _space_heartbeats(self._dask.scheduler)
+        scheduler = self._dask.scheduler
+        scheduler.add_plugin(self.roll)
+        scheduler.http_application.add_application(OnDemand(scheduler))
+        _space_heartbeats(scheduler)
 
     def cores(self) -> int:
         return len(self.roll.workers)
@@ -127,15 +130,6 @@ class OwnCluster(Cluster):
         else:
             route = f"{user}@{_full_name(host) if 'SSH_CONNECTION' in os.environ else host}"
         return f"ssh -N -L {port}:{LOOPBACK}:{port} {route}"
-
-
-def dashboard_address() -> str:
-    """On dask's usual port if that is free, and else on any."""
-    try:
-        socket.create_server((LOOPBACK, 8787)).close()
-    except OSError:
-        return f"{LOOPBACK}:0"
-    return f"{LOOPBACK}:8787"
 
 
 def log_tail(log: Path) -> str:

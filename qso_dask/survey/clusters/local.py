@@ -10,13 +10,7 @@ from uuid import uuid4
 
 from qso_dask.errors import InputError
 from qso_dask.survey.clusters import launcher
-from qso_dask.survey.clusters.base import (
-    LOOPBACK,
-    STARTING,
-    OwnCluster,
-    dashboard_address,
-    log_tail,
-)
+from qso_dask.survey.clusters.base import LOOPBACK, STARTING, OwnCluster, log_tail
 
 _STARTS = 3
 
@@ -53,13 +47,15 @@ class Local(OwnCluster):
     def connect(self) -> None:
         from distributed import LocalCluster, Security
 
+        from qso_dask.survey.clusters import dashboard
+
         self._start_scheduler(
             LocalCluster,
             n_workers=0,
             host=LOOPBACK,
             protocol="tls://",
             security=Security.temporary(),
-            dashboard_address=dashboard_address(),
+            scheduler_kwargs=dashboard.scheduler_options(),
         )
         self._cleanup.callback(self._end_launcher)
 

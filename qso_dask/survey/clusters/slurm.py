@@ -13,8 +13,8 @@ import psutil
 from distributed import Security
 
 from qso_dask.errors import InputError
-from qso_dask.survey.clusters import launcher, slurm_job
-from qso_dask.survey.clusters.base import OwnCluster, dashboard_address, log_tail
+from qso_dask.survey.clusters import dashboard, launcher, slurm_job
+from qso_dask.survey.clusters.base import OwnCluster, log_tail
 from qso_dask.survey.clusters.profile import Profile, walltime_seconds
 from qso_dask.survey.clusters.slurm_job import Job, State
 from qso_dask.survey.folder import KEYS_PREFIX, RunFolder, remove_keys
@@ -93,7 +93,7 @@ class Slurm(OwnCluster):
             self._start_scheduler(
                 slurm_job.make_cluster,
                 security=security,
-                scheduler_options={**self._listen, "dashboard_address": dashboard_address()},
+                scheduler_options=self._listen | dashboard.scheduler_options(),
                 **slurm_job.job_options(self.profile, self.folder, keys / _ORDERS),
             )
         except RuntimeError as error:
