@@ -9,11 +9,14 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "InputError": "errors",
+    "add_models": "pipeline.extend",
     "calibrate": "pipeline.calibrate",
+    "confusion": "pipeline.confusion",
     "evidence": "evidence.single",
     "ingest": "pipeline.ingest",
     "log_likelihood": "models.likelihood",
     "open_results": "survey.results",
+    "periodicity": "pipeline.periodicity",
     "run": "pipeline.run",
     "simulate": "pipeline.simulate",
 }

@@ -27,13 +27,17 @@ _REASONS = {
 """Why a curve is left out; of several, the first counts."""
 
 
+def split_names(models: str | Iterable[str]) -> Iterable[str]:
+    return models.replace(",", " ").split() if isinstance(models, str) else models
+
+
 def model_names(results: xr.Dataset, models: Models = None) -> list[str]:
     """The names that `models` stands for, each once. The run must have them all."""
     own = [str(name) for name in results["model"].values]
     if models is None:
         return own
     names = []
-    for word in models.replace(",", " ").split() if isinstance(models, str) else models:
+    for word in split_names(models):
         try:
             names += [word] if word in own else [model.name for model in select_models(word)]
         except InputError:

@@ -15,6 +15,7 @@ import pyarrow.parquet
 import xarray as xr
 
 from qso_dask.analysis.blocks import Models, model_names, row_blocks
+from qso_dask.analysis.goodness import goodness_of_fit
 from qso_dask.analysis.odds import best_model, model_probabilities
 from qso_dask.analysis.output import output_file
 from qso_dask.analysis.parameters import ou_parameters, period_parameters
@@ -74,6 +75,9 @@ def _blocks(run: Run, models: Models, parameters: Models) -> Iterator[Columns]:
             columns |= {f"{kind}_{name}": column.variable for kind, column in one.items()}
         for name in fitted:
             columns |= _parameters(name, run.fits(name).isel(curve=rows), results)
+        if "ou" in fitted and run.folder.curves.exists():
+            tests = goodness_of_fit(run.part(rows))
+            columns |= {f"ou_fit_{name}": column.variable for name, column in tests.items()}
         yield {"curve": results["curve"].variable, **_objects(results, columns), **columns}
 
 
@@ -93,7 +97,7 @@ def _parameters(model: str, fits: xr.Dataset, results: xr.Dataset) -> Columns:
     fits = fits.drop_vars("failure").load()
     if fits.attrs["parts"][0] == "OrnsteinUhlenbeck":
         fits = fits.assign(ou_parameters(fits, results).data_vars)
-    if "mode_probability" in fits:
+    if any(str(name).startswith("period") for name in fits):
         fits = fits.assign(period_parameters(fits, results).data_vars)
     columns = {}
     for name, values in fits.items():

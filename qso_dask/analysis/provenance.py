@@ -14,7 +14,6 @@ from qso_dask.curves.summary import counted
 from qso_dask.evidence.advice import advice
 from qso_dask.evidence.result import Flag, Status
 from qso_dask.models.priors import Priors
-from qso_dask.models.registry import MODELS
 
 _MOST_CAUSES = 30
 
@@ -103,7 +102,7 @@ def task_tables(run: Run) -> list[Table]:
 
 def cautions(run: Run, tasks: pd.DataFrame) -> list[str]:
     """What the run said at its end about its priors. `tasks` is the first of `task_tables`."""
-    periodic = [MODELS[name] for name in run.models if name in MODELS and MODELS[name].periodic]
+    periodic = [m for m in map(run.definition, filter(run.defines, run.models)) if m.periodic]
     own = {model.name: run.priors(model).parameters for model in periodic}
     return advice(
         (tasks["ok"] + tasks["not_converged"]).to_dict(),

@@ -11,7 +11,7 @@ import pyarrow as pa
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from qso_dask.analysis.blocks import model_names
+from qso_dask.analysis.blocks import Models, model_names, split_names
 from qso_dask.curves.curve import MIN_EPOCHS, LightCurve
 from qso_dask.curves.options import IngestOptions
 from qso_dask.curves.rows import block_bounds
@@ -21,6 +21,7 @@ from qso_dask.curves.summary import some
 from qso_dask.errors import InputError
 from qso_dask.models.model import Model
 from qso_dask.models.priors import Priors
+from qso_dask.models.registry import MODELS, select_models
 from qso_dask.survey.folder import RunFolder
 from qso_dask.survey.method import stored_model, stored_priors
 from qso_dask.survey.results import open_results
@@ -47,7 +48,10 @@ class Run:
         self.n_stored = self.results.sizes["curve"]
         self.notes: list[str] = []
         """Which curves were selected, for captions."""
-        self._rows = np.arange(self.n_stored)
+        self.rows = np.arange(self.n_stored)
+        """Where the selected curves are in the run's stores."""
+        self.cache: dict[str, Any] = {}
+        """What several tables and figures of this selection need."""
         self._fits: dict[str, xr.Dataset] = {}
         if ids is not None:
             options = validate({"ids": ids}, IngestOptions, "In the list of ids")
@@ -59,19 +63,31 @@ class Run:
     def where(self, mask: ArrayLike) -> Self:
         """The curves for which `mask` is true, as in `run.where(run.results.redshift > 2)`."""
         mask = np.asarray(mask)
-        if mask.dtype != bool or mask.shape != self._rows.shape:
+        if mask.dtype != bool or mask.shape != self.rows.shape:
             raise InputError(f"The mask must hold True or False for each of {len(self):,} curves")
+        return self.part(mask)
+
+    def part(self, places: Any) -> Self:
+        """The curves at these places along `curve`: a slice, a mask or rising indices."""
         narrowed = copy.copy(self)
-        narrowed._narrow(mask)
+        narrowed._narrow(places)
         return narrowed
 
+    def sample(self, size: int) -> Self:
+        """At most `size` of the curves: a random choice, but always the same one."""
+        if len(self) <= size:
+            return self
+        return self.where(np.random.default_rng(0).permutation(len(self)) < size)
+
     def _narrow(self, mask: Any) -> None:
-        self._rows, self.results, self._fits = self._rows[mask], self.results.isel(curve=mask), {}
+        self.rows, self.results = self.rows[mask], self.results.isel(curve=mask)
+        self._fits = {name: fits.isel(curve=mask) for name, fits in self._fits.items()}
         self.notes = [f"Selected: {len(self):,} of the run's {self.n_stored:,} curves."]
+        self.cache = {}
         vars(self).pop("photometry", None)
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self.rows)
 
     def __repr__(self) -> str:
         return f"<Run {self.folder.path}: {len(self):,} curves, {len(self.models)} models>"
@@ -87,9 +103,18 @@ class Run:
             raise InputError(f"Name one model here; {model!r} names {1 + len(others)}")
         return name
 
+    def defines(self, name: str) -> bool:
+        """False only for a user's own model in results from before they kept definitions."""
+        return name in MODELS or "definition" in self.attributes(name)
+
     def definition(self, model: str | Model) -> Model:
         name = self.name_of(model)
         return stored_model(name, self.attributes(name)) if isinstance(model, str) else model
+
+    def definitions(self, models: Models = None) -> tuple[Model, ...]:
+        """By default of the run's models. Others may be named too, if they are built in."""
+        words = self.models if models is None else split_names(models)
+        return select_models(self.definition(w) if w in self.models else w for w in words)
 
     def fits(self, model: str | Model) -> xr.Dataset:
         """One model's parameters, over (curve, statistic)."""
@@ -99,7 +124,7 @@ class Run:
                 raise InputError("Curves were added to the run after it was opened; open it again")
             # The ids are the root's, and a copy for each model would outweigh its numbers.
             fits = fits.drop_vars("curve")
-            fits = fits if len(self) == self.n_stored else fits.isel(curve=self._rows)
+            fits = fits if len(self) == self.n_stored else fits.isel(curve=self.rows)
             self._fits[name] = fits.assign_coords(self.results["curve"].coords)
         return self._fits[name]
 
@@ -109,11 +134,13 @@ class Run:
 
     def priors(self, model: str | Model) -> Priors:
         """Those under which the run computed `model`."""
-        return stored_priors(self.attributes(model))
+        priors, name = stored_priors(self.attributes(model)), self.name_of(model)
+        # Under its name too, or `load_priors` would give a modern model the default period.
+        return priors.model_copy(update={"models": {name: priors.parameters}})
 
     def outcomes(self, model: str, name: str) -> NDArray[Any]:
         """One variable of a model's tasks, such as `flags`, without opening all of its `fits`."""
-        return self._stored.read(name, model, slice(0, self.n_stored), self._journal)[self._rows]
+        return self._stored.read(name, model, slice(0, self.n_stored), self._journal)[self.rows]
 
     @cached_property
     def _stored(self) -> ResultStore:
@@ -143,7 +170,7 @@ class Run:
 
     def curve(self, name: Any) -> LightCurve:
         """The cleaned epochs of one object."""
-        row = int(self._rows[self.place(name)])
+        row = int(self.rows[self.place(name)])
         return self.store.read(row, row + 1)[0]
 
     @cached_property
@@ -157,7 +184,7 @@ class Run:
             each = np.array([median, error, np.abs(mag - median) / error])
             largest = np.maximum.reduceat(each, block.starts[filled], axis=1)
             values[:, start + np.flatnonzero(filled)] = largest
-        columns = zip(_PHOTOMETRY.items(), values[:, self._rows], strict=True)
+        columns = zip(_PHOTOMETRY.items(), values[:, self.rows], strict=True)
         variables = {name: ("curve", column, about) for (name, about), column in columns}
         return xr.Dataset(variables, self.results["curve"].coords)
 

@@ -1,4 +1,4 @@
-"""The tables of the paper's section 4, by name, for any run."""
+"""The tables of the paper's section 4 and those beyond it, by name, for any run."""
 
 import os
 from dataclasses import replace
@@ -8,8 +8,11 @@ import xarray as xr
 
 from qso_dask.analysis.blocks import Models, model_names, part_of_set
 from qso_dask.analysis.confidence import class_table, confidence_table
+from qso_dask.analysis.confusion import confusion_table, with_truth
+from qso_dask.analysis.goodness import fit_table
 from qso_dask.analysis.output import output_file
 from qso_dask.analysis.parameters import ou_summary, period_summary
+from qso_dask.analysis.questions import oscillator_table, photometry_table
 from qso_dask.analysis.run import Run
 from qso_dask.analysis.table import FORMATS, Table
 from qso_dask.analysis.trends import preference_trends, side_checks
@@ -17,7 +20,19 @@ from qso_dask.errors import InputError
 from qso_dask.models.registry import SETS
 
 _PAPER_SETS = {"1": "table1", "2": "table1", "3": "mixtures", "4": "paper"}
-TABLES = ("confidence", *_PAPER_SETS, "ou", "periods", "trends", "checks")
+TABLES = {
+    "confidence": "The confidence table",
+    **{number: f"Table {number}" for number in _PAPER_SETS},
+    "ou": "The OU parameters",
+    "periods": "The periods",
+    "trends": "The trends",
+    "checks": "The side checks",
+    "photometry": "The check for bad photometry",
+    "oscillator": "The damped harmonic oscillator",
+    "fit": "The goodness of fit",
+    "confusion": "The confusion matrix",
+}
+"""The names that `study_table` takes, and what to call each table in a sentence."""
 
 
 def study_table(
@@ -48,6 +63,14 @@ def study_table(
             table = preference_trends(results, photometry, magnitude=magnitude, colour=colour)
         case "checks":
             table = side_checks(results, _photometry(run), run.fits("ou"), magnitude=magnitude)
+        case "photometry":
+            table = photometry_table(results)
+        case "oscillator":
+            table = oscillator_table(results)
+        case "fit":
+            table = fit_table(run)
+        case "confusion":
+            table = confusion_table(with_truth(run).results, models)
         case _:
             raise InputError(f"Unknown table {name!r}; choose from {', '.join(TABLES)}")
     title = table.title

@@ -18,6 +18,7 @@ from qso_dask.errors import InputError
 
 COMMANDS: list[str] = [
     "run",
+    "periodicity",
     "status",
     "tables",
     "report",
@@ -31,6 +32,9 @@ COMMANDS: list[str] = [
     "dropped",
     "calibrate",
     "simulate",
+    "confusion",
+    "photometry",
+    "oscillator",
 ]
 """In the order of `--help`. Each is the function or Typer `NAME` in the module `cli/NAME.py`."""
 

@@ -16,7 +16,7 @@ def figures(
     format: Annotated[str, Option(metavar="pdf|png|svg", help="The kind of file.")] = "pdf",
     ids: Ids = None,
 ) -> None:
-    """Save the paper's Figures 1 to 11, made from a run, for print."""
+    """Save the paper's Figures 1 to 11 and two more, made from a run, for print."""
     from qso_dask import analysis
     from qso_dask.curves.summary import printable
 

@@ -29,7 +29,7 @@ def tables(
         Option(
             metavar="NAME",
             help="confidence (all the run's models); the paper's 1, 2, 3 or 4; ou or periods "
-            "(parameters); trends; checks.",
+            "(parameters); trends; checks; photometry; oscillator; fit (goodness of); confusion.",
         ),
     ] = "confidence",
     models: Models = None,

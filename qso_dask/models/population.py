@@ -11,6 +11,7 @@ from numpy.random import Generator
 from qso_dask.curves.cadences import Cadence
 from qso_dask.curves.rows import Floats, Indices
 from qso_dask.errors import InputError, did_you_mean
+from qso_dask.models.families import LogUniformInBaseline
 from qso_dask.models.likelihood import checked
 from qso_dask.models.model import Model
 from qso_dask.models.parameters import Parameter
@@ -18,6 +19,9 @@ from qso_dask.models.parts import Car2, Car2Equal
 from qso_dask.models.priors import Priors
 from qso_dask.models.registry import ModelSpec, select_models
 from qso_dask.models.simulation import draw_parameters, simulate_mags
+
+TRUE_MODEL = "true_model"
+"""The per-object column that names each simulated curve's model."""
 
 Shares = ModelSpec | Mapping[Any, float]
 """Models in equal shares; "ou:9,wiener:1"; or a mapping from models or their names to shares."""
@@ -45,7 +49,7 @@ def model_shares(spec: Shares) -> dict[Model, float]:
             words = (word.partition(":") for word in str(item).replace(",", " ").split())
             pairs += [(name, share if colon else 1) for name, colon, share in words]
     select_models([name for name, _ in pairs])
-    shares = {}
+    shares: dict[Model, float] = {}
     for name, given in pairs:
         try:
             share = float(given)
@@ -126,14 +130,23 @@ class Population:
         counts[np.argsort(counts - quotas, kind="stable")[: count - counts.sum()]] += 1
         return rng.permutation(np.arange(len(counts), dtype=np.int16).repeat(counts))
 
+    def shortest_baseline(self) -> float:
+        """A cadence must be longer than this for every period to have a prior."""
+        drawn = [model for model in self.shares if "period" not in self.ranges[model.name]]
+        periods = [self.priors[model.name].for_model(model).get("period") for model in drawn]
+        tied = [prior for prior in periods if isinstance(prior, LogUniformInBaseline)]
+        return max([0.0, *(prior.low * prior.min_cycles for prior in tied)])
+
     def draw(
         self, model: Model, cadence: Cadence, rng: Generator, fit: Mapping[str, float] | None = None
     ) -> Simulated:
         """The parameters that are not given are those of `fit`, or else drawn from the priors."""
+        ranges, time = self.ranges[model.name], cadence.time
         if fit is None:
-            fit = draw_parameters(model, self.priors[model.name], rng, cadence.magnitude)
-        values = {**fit, **{name: own.draw(rng) for name, own in self.ranges[model.name].items()}}
+            baseline = math.inf if "period" in ranges else time[-1] - time[0]
+            fit = draw_parameters(model, self.priors[model.name], rng, cadence.magnitude, baseline)
+        values = {**fit, **{name: own.draw(rng) for name, own in ranges.items()}}
         mag_err = cadence.errors(values["mean"])
         with np.errstate(over="ignore", invalid="ignore"):
-            mag = simulate_mags(model, values, cadence.time, mag_err, rng)
-        return Simulated(cadence.time, mag, mag_err, values)
+            mag = simulate_mags(model, values, time, mag_err, rng)
+        return Simulated(time, mag, mag_err, values)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from qso_dask.curves.cadences import stripe82_like
 from qso_dask.curves.cadences import stripe82_like_times as stripe82_like_cadence  # noqa: F401
-from qso_dask.models.population import Population
+from qso_dask.models.population import TRUE_MODEL, Population
 from qso_dask.models.priors import load_priors
 from qso_dask.pipeline import truth
 
@@ -40,7 +40,7 @@ def simulate_demo() -> tuple[pd.DataFrame, pd.DataFrame]:
     }
     objects = {
         "id": ids,
-        truth.TRUE_MODEL: [model.name for model in models],
+        TRUE_MODEL: [model.name for model in models],
         "redshift": rng.gamma(5, 0.3, count).round(3),
     }
     columns = truth.parameter_columns(population.shares)

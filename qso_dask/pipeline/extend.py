@@ -2,6 +2,9 @@
 
 import os
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import xarray as xr
 
 from qso_dask.analysis.confidence import confidence_table
 from qso_dask.curves.store import CurveStore
@@ -13,6 +16,7 @@ from qso_dask.models.priors import OU_STEMS, Priors, load_priors
 from qso_dask.models.registry import MODELS, ModelSpec, select_models
 from qso_dask.pipeline.tables import save_table
 from qso_dask.survey.clusters.base import Cluster
+from qso_dask.survey.clusters.choose import choose_cluster
 from qso_dask.survey.compute import compute
 from qso_dask.survey.display import Display
 from qso_dask.survey.folder import Activity, RunFolder
@@ -22,6 +26,23 @@ from qso_dask.survey.results import open_results
 from qso_dask.survey.resume import open_run
 from qso_dask.survey.store import ResultStore
 from qso_dask.yaml_file import validate
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+def add_models(
+    run: str | os.PathLike[str],
+    models: ModelSpec,
+    *,
+    cluster: str | os.PathLike[str] = "local",
+    workers: int | None = None,
+    client: "Client | None" = None,
+    progress: bool = True,
+) -> xr.Dataset:
+    """Add `models` to a run, or finish them, under its own priors and settings."""
+    ensure_models(run, models, choose_cluster(cluster, workers, client), Display(not progress))
+    return open_results(run)
 
 
 def ensure_models(
@@ -44,11 +65,15 @@ def add_methods(
     activity: Activity,
     display: Display,
 ) -> Progress:
-    """Finish `methods` in the claimed `folder` on a reserved `cluster`, and save the new table."""
-    if not folder.curves.exists():
+    """Finish `methods` in the claimed `folder` on a reserved `cluster`, and save the new table.
+
+    A new run has its curves in the folder's staging area.
+    """
+    curves = folder.curves if folder.results.exists() else folder.staging.curves
+    if not curves.exists():
         raise InputError(f"The run lacks its light curves; copy {folder.curves.name} too")
     activity.note = "Preparing the run"
-    store = open_run(folder, CurveStore.open(folder.curves), methods)
+    store = open_run(folder, CurveStore.open(curves), methods)
     progress = compute(store, methods, cluster, activity, display)
     save_table(folder, confidence_table(open_results(folder.path)))
     return progress
@@ -75,7 +100,7 @@ def _new_priors(store: ResultStore, model: Model) -> Priors:
     The priors that it shares with `ou` are in any case those under which the run computed `ou`.
     """
     try:
-        chosen = _first_priors(store).describe(model)
+        chosen = load_priors(_first_priors(store)).describe(model)
     except InputError:
         chosen = load_priors().describe(model)
     if "ou" in store.models:

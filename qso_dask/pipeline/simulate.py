@@ -33,7 +33,14 @@ from qso_dask.curves.store_writer import StoreWriter, scratch_beside
 from qso_dask.curves.summary import counted
 from qso_dask.errors import InputError
 from qso_dask.models.model import Model
-from qso_dask.models.population import Population, Shares, Simulated, Values, can_run_away
+from qso_dask.models.population import (
+    TRUE_MODEL,
+    Population,
+    Shares,
+    Simulated,
+    Values,
+    can_run_away,
+)
 from qso_dask.models.priors import Priors, PriorsSource, load_priors
 from qso_dask.pipeline import truth
 from qso_dask.yaml_file import Strict, validate
@@ -185,7 +192,7 @@ class _Survey:
             timing = self._synthetic(source)
         places = self.population.assign(count, self.rng)
         names = np.array([model.name for model in models], _TEXT)
-        self.columns[truth.TRUE_MODEL] = names, places, {"description": "The simulated model"}
+        self.columns[TRUE_MODEL] = names, places, {"description": "The simulated model"}
         self._describe(places)
         fitted = self._lend_fits(fits, rows, places) if fits else repeat(None)
         drawn = (
@@ -206,8 +213,9 @@ class _Survey:
 
     def _lend_cadences(self, store: CurveStore, allowed: Mask | bool) -> Indices:
         usable = allowed & (store.objects["n_epochs"] >= MIN_EPOCHS)
+        usable &= store.objects["baseline"] > self.population.shortest_baseline()
         if not usable.any():
-            lacking = "" if allowed is True else " and a fit of every model"
+            lacking = ", a long enough baseline" + ("" if allowed is True else " and every fit")
             raise InputError(
                 f"No curve of {store.attrs['source']} has {MIN_EPOCHS} epochs{lacking}"
             )
@@ -275,7 +283,7 @@ class _Survey:
             kept, lost = _blocks([curve for _, curve in batch], self.design.misstate_errors)
             writer.append(ids, kept, lost)
             far = np.abs(kept.rows["mag"] - kept.median(kept.rows["mag"])) > Cuts().max_deviation
-            strays.update(far=np.count_nonzero(kept.sum(far)), lost=np.count_nonzero(lost.counts))
+            strays.update(far=int((kept.sum(far) > 0).sum()), lost=int((lost.counts > 0).sum()))
             pairs = [(model, curve.values) for model, curve in batch]
             for name, values in truth.parameter_values(parameters, pairs).items():
                 with (scratch / name).open("ab") as file:

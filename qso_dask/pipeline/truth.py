@@ -8,8 +8,6 @@ from qso_dask.curves.rows import Floats
 from qso_dask.evidence.summary import sort_components
 from qso_dask.models.model import Model
 
-TRUE_MODEL = "true_model"
-
 
 def curve_id(number: int, count: int) -> str:
     """Ids of one length, so that their order is that of the numbers.

@@ -38,9 +38,11 @@ class Method:
 
 def stored_model(name: str, attributes: Mapping[str, Any]) -> Model:
     """The model whose group in the results has these attributes."""
-    if name not in MODELS:
-        raise InputError(f"{name} is not built in; from Python, pass its Model as `model`")
-    return MODELS[name]
+    if name in MODELS:
+        return MODELS[name]
+    if "definition" not in attributes:
+        raise InputError(f"The run does not define {name}; from Python, pass its Model as `model`")
+    return Model.from_description(name, attributes["definition"])
 
 
 def stored_priors(attributes: Mapping[str, Any]) -> Priors:

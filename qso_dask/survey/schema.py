@@ -87,7 +87,7 @@ def add_models(path: Path, methods: Sequence[Method], n_existing: int) -> None:
     groups, models = _GroupMaker(path), [method.model for method in methods]
     for method, model in zip(methods, models, strict=True):
         attributes = {"label": model.label, "package_version": __version__, **method.describe()}
-        groups.make(model.name, attributes, _variables(model))
+        groups.make(model.name, attributes | {"definition": model.describe()}, _variables(model))
     columns: dict[str, list[Any]] = {
         "model": [model.name for model in models],
         "model_label": [model.label for model in models],

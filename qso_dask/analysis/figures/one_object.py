@@ -1,4 +1,4 @@
-"""One object: its data, a model's prediction, the residuals and the ranking of the models."""
+"""One object: its data, a model's prediction and residuals, the ranking, the goodness of fit."""
 
 from typing import Any
 
@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from qso_dask.analysis.figures import style
-from qso_dask.analysis.figures.style import BLUE, GREY, VERMILION, literal
+from qso_dask.analysis.figures.checks import draw_goodness
+from qso_dask.analysis.figures.style import BLUE, GREY, SHADES, VERMILION, literal
 from qso_dask.analysis.run import Run
 from qso_dask.curves.curve import LightCurve
 from qso_dask.errors import InputError
@@ -19,11 +20,9 @@ from qso_dask.models.registry import MODELS
 
 Window = tuple[float, float]
 
-_SHADES = {3: "#E1EEF6", 2: "#BBD9EB", 1: "#86BCDB"}
 _FARTHEST = 6.0
 """The ranking's axis ends this many dex behind the best model."""
-_DENSE_EPOCHS = 3000
-"""More than this are drawn small, as pixels, and without their error bars."""
+_GOODNESS_HEIGHT = 1.7
 
 
 def plot_object(
@@ -31,7 +30,7 @@ def plot_object(
 ) -> Figure:
     """The curve with this id under `model`, by default the best so far; `window` zooms in time.
 
-    A curve without any evidence is shown by itself.
+    Below are the tests of the fit of `ou`. A curve without any evidence is shown by itself.
     """
     curve, ranking = run.curve(name), _ranking(run, name)
     if not len(curve):
@@ -41,7 +40,7 @@ def plot_object(
             f"The time range holds under two epochs; this curve's run from {curve.time[0]:.1f} "
             f"to {curve.time[-1]:.1f}"
         )
-    model = model or next((own for own in ranking.index if own in MODELS), None)
+    model = model or next(filter(run.defines, ranking.index), None)
     title = literal(name) + " (simulated)" * run.results.attrs["simulated"]
     with style.style():
         if model is None:
@@ -51,8 +50,13 @@ def plot_object(
             axes.set_title(f"{title}: no fit", loc="left")
             return axes.figure  # type: ignore[return-value]
         chosen, values = run.definition(model), best_fit(run, name, model)
-        figure = style.new_figure(style.PAGE, max(4.0, 0.125 * len(ranking) + 0.8))
-        left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(2.1, 1))[0]
+        heights = [
+            max(4.0, 0.125 * len(ranking) + 0.8),
+            *[_GOODNESS_HEIGHT] * ("ou" in ranking.index),
+        ]
+        figure = style.new_figure(style.PAGE, sum(heights))
+        upper, *lower = figure.subfigures(len(heights), 1, False, height_ratios=heights)[:, 0]
+        left, right = upper.subfigures(1, 2, squeeze=False, width_ratios=(2.1, 1))[0]
         top, bottom = left.subplots(2, sharex=True, height_ratios=(3, 1))
         draw_prediction(top, chosen, values, curve, window)
         top.set_ylabel(style.mag_label(run))
@@ -63,6 +67,10 @@ def plot_object(
         _draw_residuals(bottom, curve, standardised_residuals(chosen, values, curve))
         bottom.set_xlabel(style.time_label(run))
         _draw_ranking(right.subplots(), ranking, chosen.name, len(run.models))
+        if lower:
+            residuals = standardised_residuals(MODELS["ou"], best_fit(run, name, "ou"), curve)
+            alone = run.part([run.place(name)])
+            draw_goodness(lower[0], alone, curve, residuals)
     return figure
 
 
@@ -84,8 +92,8 @@ def draw_epochs(axes: Axes, curve: LightCurve, window: Window | None = None) -> 
     start, stop = window or (-np.inf, np.inf)
     shown = (curve.time >= start) & (curve.time <= stop)
     time, mag, error = curve.time[shown], curve.mag[shown], curve.mag_err[shown]
-    bars = error if len(time) <= _DENSE_EPOCHS else None
-    axes.errorbar(time, mag, bars, fmt="ko", elinewidth=0.5, label="data", **_dots(len(time)))
+    bars = error if len(time) <= style.DENSE_EPOCHS else None
+    axes.errorbar(time, mag, bars, fmt="ko", elinewidth=0.5, label="data", **style.dots(len(time)))
     axes.yaxis.set_inverted(True)
 
 
@@ -104,8 +112,8 @@ def draw_prediction(
         model, values, curve, window, int(np.clip(12 * cycles, 400, 4000))
     )
     axes.plot(time, bands[3], color=BLUE, linestyle="--", linewidth=0.8, label="prediction")
-    for k in sorted(_SHADES):
-        look: dict[str, Any] = {"color": _SHADES[k], "linewidth": 0, "zorder": -k}
+    for k in sorted(SHADES):
+        look: dict[str, Any] = {"color": SHADES[k], "linewidth": 0, "zorder": -k}
         axes.fill_between(time, bands[3 - k], bands[3 + k], label=rf"{k}$\sigma$", **look)
     room = 0.5 * (faint - bright)
     faint = np.clip(np.nanmax(bands), faint, faint + room)
@@ -113,10 +121,6 @@ def draw_prediction(
     axes.set_ylim(faint + 0.04 * room, bright - 0.1 * room)
     if window:
         axes.set_xlim(window)
-
-
-def _dots(count: int) -> dict[str, Any]:
-    return {"ms": 0.4, "rasterized": True} if count > _DENSE_EPOCHS else {"ms": 2}
 
 
 def _spelled(model: Model, values: dict[str, float]) -> str:
@@ -130,9 +134,9 @@ def _spelled(model: Model, values: dict[str, float]) -> str:
 
 
 def _draw_residuals(axes: Axes, curve: LightCurve, residuals: Any) -> None:
-    for k, shade in _SHADES.items():
+    for k, shade in SHADES.items():
         axes.axhspan(-k, k, color=shade, linewidth=0, zorder=-k)
-    axes.plot(curve.time, residuals, "ko", **_dots(len(curve)))
+    axes.plot(curve.time, residuals, "ko", **style.dots(len(curve)))
     reach = max(3.5, 1.15 * np.abs(residuals[np.isfinite(residuals)]).max(initial=0))
     axes.locator_params(axis="y", integer=True, nbins=4)
     axes.set(ylim=(reach, -reach), ylabel=r"residual ($\sigma$)")

@@ -1,16 +1,17 @@
-"""The paper's Figures 1 to 11, by number, from a run's own data."""
+"""The paper's Figures 1 to 11 and two more, by number, from a run's own data."""
 
 import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from qso_dask.analysis.figures import examples, population
+from qso_dask.analysis.figures import checks, examples, population
 from qso_dask.analysis.figures.style import Captioned, save_figure, style
 from qso_dask.analysis.output import output_file
 from qso_dask.analysis.run import Run
 from qso_dask.errors import InputError
 
+PAPERS_OWN, CONFUSION = 11, 13
 FIGURES: dict[int, Callable[[Run], Captioned]] = {
     1: examples.processes,
     2: population.sample,
@@ -23,6 +24,8 @@ FIGURES: dict[int, Callable[[Run], Captioned]] = {
     9: partial(population.preference, against="redshift"),
     10: partial(population.preference, against="epochs"),
     11: examples.stable_laws,
+    12: checks.fit_p_values,
+    CONFUSION: checks.confusion,
 }
 _WITHOUT_DATA = (1, 11)
 
@@ -30,10 +33,11 @@ _WITHOUT_DATA = (1, 11)
 def paper_figure(run: Run, number: int) -> Captioned:
     """The figure and its caption. An InputError says what the run lacks for it."""
     if number not in FIGURES:
-        raise InputError(f"The paper has Figures 1 to {len(FIGURES)}, not {number!r}")
+        raise InputError(f"There are Figures 1 to {len(FIGURES)}, not {number!r}")
     with style():
         figure, caption = FIGURES[number](run)
     notes = [*run.notes, *["The curves are simulated."] * run.results.attrs["simulated"]]
+    notes += ["The paper has no such figure."] * (number > PAPERS_OWN)
     return Captioned(figure, " ".join([caption, *notes * (number not in _WITHOUT_DATA)]))
 
 

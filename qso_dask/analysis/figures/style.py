@@ -18,6 +18,10 @@ from qso_dask.errors import InputError
 
 BLUE, VERMILION, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#999999"
 """From Okabe and Ito's palette, whose colours stay apart under each kind of colour blindness."""
+SHADES = {3: "#E1EEF6", 2: "#BBD9EB", 1: "#86BCDB"}
+"""Of the bands of 3, 2 and 1 sigma."""
+DENSE_EPOCHS = 3000
+"""More than this are drawn small, as pixels, and without their error bars."""
 COLUMN, PAGE = 3.5, 7.2
 """The widths of a journal's column and page, in inches."""
 IMAGE_FORMATS = ("pdf", "png", "svg")
@@ -52,6 +56,10 @@ def style() -> Iterator[None]:
 
 def new_figure(width: float, height: float) -> Figure:
     return Figure((width, height), layout="constrained")
+
+
+def dots(n_epochs: int) -> dict[str, Any]:
+    return {"ms": 0.4, "rasterized": True} if n_epochs > DENSE_EPOCHS else {"ms": 2}
 
 
 def literal(text: Any, most: int = 48) -> str:
