@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 import qso_dask as qd
-from tests.benchmarks.survey import instant_run, measure, write_random_walks
+from tests.benchmarks.meter import measure
+from tests.benchmarks.survey import instant_run, write_random_walks
 
 
 def timed(label, *arguments):

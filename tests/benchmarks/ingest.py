@@ -2,29 +2,26 @@
 
     python -m tests.benchmarks.ingest [CASE ...]
 
-Each case runs in a process of its own. The inputs take up to 5 GB in the temporary folder.
+The inputs take up to 5 GB in the temporary folder.
 """
 
-import os
-import subprocess
 import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+from tests.benchmarks.meter import measure
 from tests.conftest import SHARED
 
 GROUP_ROWS = 1_000_000
 
 
 def long_table(folder, curves, epochs, interleaved=False, suffix=".parquet"):
-    import numpy as np
-    import pyarrow as pa
-    import pyarrow.csv
-    import pyarrow.parquet
-
     rng, path = np.random.default_rng(0), folder / f"curves{suffix}"
     schema = pa.schema({"id": pa.int64()} | dict.fromkeys(("mjd", "mag", "mag_err"), pa.float64()))
     ids = 10**18 + 1009 * rng.permutation(curves)
@@ -61,26 +58,14 @@ CASES = {
 }
 
 
-def measure(name):
+def report(name):
     with TemporaryDirectory() as scratch:
-        # The input is made elsewhere, as a child's peak memory starts from its parent's.
-        with ProcessPoolExecutor(1) as pool:
-            arguments = pool.submit(CASES[name], Path(scratch)).result()
-        out = Path(scratch) / "store.zarr"
-        command = [sys.executable, "-m", "qso_dask.cli", "ingest", *arguments, "--out", out]
-        start = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
-            lines = child.stdout.read().decode().splitlines()
-            usage = os.wait4(child.pid, 0)[2]
-        wall, files = time.perf_counter() - start, sum(p.is_file() for p in out.rglob("*"))
-    said = next(line for line in lines if not line.endswith("%"))
-    print(
-        f"{name:22}{wall:7.1f} s wall{usage.ru_utime + usage.ru_stime:7.1f} s CPU"
-        f"{usage.ru_maxrss * 1024 / 1e6:6.0f} MB{files:5} files  {said.partition(': ')[2][:70]}",
-        flush=True,
-    )
+        arguments, out = CASES[name](Path(scratch)), Path(scratch) / "store.zarr"
+        wall, cpu, peak = measure("ingest", *arguments, "--out", out, status=name == "too-long")
+        files = sum(path.is_file() for path in out.rglob("*"))
+    print(f"{name:22}{wall:7.1f} s wall{cpu:7.1f} s CPU{peak:6.0f} MB{files:5} files", flush=True)
 
 
 if __name__ == "__main__":
     for case in sys.argv[1:] or CASES:
-        measure(case)
+        report(case)

@@ -9,16 +9,13 @@ tables   the table of a million curves by 23 models
 
 import json
 import os
-import subprocess
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
-import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -29,28 +26,13 @@ from qso_dask.survey import journal, partitions, schema
 from qso_dask.survey.clusters.base import HEARTBEATS_PER_SECOND
 from qso_dask.survey.clusters.local import Local
 from qso_dask.survey.folder import RunFolder
+from tests.benchmarks.meter import measure
 
 # These time a run up to its tables; benchmarks/analysis.py times the report that follows.
 os.environ["QSO_DASK_NO_REPORT"] = "1"
 
 CURVE_SECONDS = 0.08
 """What the paper's 23 models take on a typical curve, which the driver's cost is set against."""
-
-
-def measure(*arguments):
-    """Run a command: its wall time, its processes' CPU time, and the largest one's peak MB."""
-    command = [sys.executable, "-m", "qso_dask.cli", *map(str, arguments)]
-    start, cpu, peak = time.perf_counter(), {}, 0
-    child = psutil.Popen(command, stdout=subprocess.DEVNULL)
-    while True:
-        with suppress(psutil.Error, OSError, IndexError):
-            for process in (child, *child.children(recursive=True)):
-                cpu[process.pid] = sum(process.cpu_times()[:2])
-                status = Path(f"/proc/{process.pid}/status").read_text()
-                peak = max(peak, int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6)
-        with suppress(psutil.TimeoutExpired):
-            assert child.wait(0.2) == 0
-            return time.perf_counter() - start, sum(cpu.values()), peak
 
 
 def history(run):

@@ -1,0 +1,84 @@
+"""A store and a result of format version 1 stay usable.
+
+format1.zip was written by the first version of the package, and must never be made again. It holds
+five simulated curves as `curves.csv`, their `run`, and in `values.json` all that `open_results`
+then gave. The results of `wiener` are still in the journal, as a killed driver leaves them.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import qso_dask as qd
+from qso_dask import analysis
+from qso_dask.curves.store import CurveStore
+from qso_dask.models.registry import MODELS
+from tests.survey.harness import invoke, thread_client
+
+IDS = ["007", "sim000", "sim003", "sim004", "J0123+45 é"]
+STORED = ["ou", "sinusoid_ou", "constant", "wiener"]
+
+
+@pytest.fixture
+def old(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format1.zip"), tmp_path)
+    return tmp_path
+
+
+def assert_holds_the_old_values(old, exactly):
+    for model, variables in json.loads((old / "values.json").read_text()).items():
+        found = qd.open_results(old / "run", model or None)
+        if not exactly:
+            found = found.sel(curve=IDS, **({} if model else {"model": STORED}))
+        assert set(found.variables) == set(variables)
+        for name, values in variables.items():
+            np.testing.assert_equal(found[name].values.tolist(), values, f"{model} {name}")
+
+
+def test_the_store_holds_the_rows_of_its_source(old, capsys):
+    store, rows = CurveStore.open(old / "run/curves.zarr"), pd.read_csv(old / "curves.csv")
+    kept = rows[(rows["mag_err"] > 0) & (rows["mag"] < 99)]
+    assert store.ids.tolist() == IDS
+    for name, curve, redshift in zip(IDS, store.read(0, 5), store.objects["redshift"], strict=True):
+        own = kept[kept["id"] == name]
+        np.testing.assert_allclose(
+            [curve.time, curve.mag, curve.mag_err], own[["mjd", "mag", "mag_err"]].T, rtol=1e-15
+        )
+        assert redshift == own["redshift"].iloc[0]
+    status, dropped, _ = invoke(capsys, "dropped", old / "run")
+    assert (status, len(dropped.splitlines())) == (0, 1 + len(rows) - len(kept))
+
+
+def test_the_results_open_whole(old):
+    assert_holds_the_old_values(old, exactly=True)
+    plain = xr.open_zarr(old / "run/results.zarr", chunks=None)
+    xr.testing.assert_identical(
+        plain["log10_evidence"][:, :3], qd.open_results(old / "run")["log10_evidence"][:, :3]
+    )
+
+
+def test_the_results_can_be_analysed(old, capsys):
+    saved = pd.read_csv(old / "run/tables/confidence.csv")
+    assert invoke(capsys, "tables", old / "run")[0] == 0
+    made = pd.read_csv(old / "run/tables/confidence.csv")
+    pd.testing.assert_frame_equal(made[saved.columns], saved)
+    run = analysis.Run(old / "run")
+    assert analysis.object_catalogue(run).index.tolist() == IDS
+    assert run.draws("007", "ou", size=50).sizes["draw"] == 50
+
+
+def test_the_run_can_be_resumed_with_more_curves_and_models(old):
+    rows = pd.read_csv(old / "curves.csv")
+    more = pd.concat([rows, rows[rows["id"] == "sim000"].assign(id="new")])
+    # A model whose algorithm has changed since is rightly refused.
+    unchanged = [name for name in STORED if MODELS[name].version == 1]
+    models = [*unchanged, "constant_noise"]
+    with thread_client() as client:
+        results = qd.run(more, old / "run", models=models, client=client, progress=False)
+    assert (results["status"].sel(curve=["new", "sim000"], model=models) == 1).all()
+    assert_holds_the_old_values(old, exactly=False)
