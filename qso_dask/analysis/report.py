@@ -13,8 +13,10 @@ import jinja2
 from qso_dask import __version__
 from qso_dask.analysis import provenance
 from qso_dask.analysis.figures.paper import FIGURES, paper_figure
-from qso_dask.analysis.figures.style import style
+from qso_dask.analysis.figures.periodicity import periodicity_figures
+from qso_dask.analysis.figures.style import Captioned, style
 from qso_dask.analysis.output import output_file
+from qso_dask.analysis.periodicity import open_search, periodicity_tables
 from qso_dask.analysis.run import Run
 from qso_dask.analysis.study import TABLES, study_table
 from qso_dask.analysis.trends import named_column
@@ -23,12 +25,6 @@ from qso_dask.errors import InputError
 
 _DPI = 150
 _SHOWN_DPI = 125
-_NAMES = {
-    "ou": "The OU parameters",
-    "periods": "The periods",
-    "trends": "The trends",
-    "checks": "The side checks",
-}
 
 
 def write_report(
@@ -59,13 +55,13 @@ def write_report(
 
     tasks = provenance.task_tables(run)
     tables, figures = [], []
-    for name in TABLES:
-        what = _NAMES.get(name, f"Table {name}")
+    for name, what in TABLES.items():
         tables += attempt(what, study_table, name, magnitude=magnitude, colour=colour)
     if any(table.frame.equals(tables[0].frame) for table in tables[1:]):
         del tables[0]  # one of the paper's tables already holds all the run's models
     for number in FIGURES:
-        figures += attempt(f"Figure {number}", _figure, number)
+        for made in attempt(f"Figure {number}", paper_figure, number):
+            figures.append(_embedded(f"Figure {number}", made))
     page = _template().render(
         name=printable(run.folder.path.name),
         run=run,
@@ -73,6 +69,7 @@ def write_report(
         cautions=provenance.cautions(run, tasks[0].frame),
         tables=tables,
         figures=figures,
+        periodicity=attempt("Periodicity", _periodicity),
         data=attempt("The account of the data", lambda run: describe(run.store.attrs)),
         tasks=tasks,
         provenance=[
@@ -89,12 +86,24 @@ def write_report(
     return target
 
 
-def _figure(run: Run, number: int) -> dict[str, Any]:
-    (figure, caption), image = paper_figure(run, number), io.BytesIO()
+def _periodicity(run: Run) -> dict[str, Any]:
+    search = open_search(run)
+    if len(run) < run.n_stored:
+        raise InputError("Its false-discovery rates are those of the whole run; see that report.")
+    figures = periodicity_figures(run).items()
+    return {
+        "cautions": search.cautions,
+        "tables": periodicity_tables(run),
+        "figures": [_embedded(name.replace("-", " ").capitalize(), made) for name, made in figures],
+    }
+
+
+def _embedded(title: str, made: Captioned) -> dict[str, Any]:
+    (figure, caption), image = made, io.BytesIO()
     with style():
         figure.savefig(image, format="png", dpi=_DPI)
     png, width = base64.b64encode(image.getvalue()).decode(), figure.get_figwidth() * _SHOWN_DPI
-    return {"number": number, "caption": caption, "png": png, "width": round(width)}
+    return {"title": title, "caption": caption, "png": png, "width": round(width)}
 
 
 def _template() -> jinja2.Template:

@@ -3,10 +3,11 @@
 import json
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 from qso_dask import __version__
 from qso_dask.survey import page
@@ -16,7 +17,7 @@ from qso_dask.survey.display import Display
 from qso_dask.survey.driver import drive
 from qso_dask.survey.folder import Activity, RunFolder
 from qso_dask.survey.method import Method
-from qso_dask.survey.partitions import Receipt, Tasks, efforts, plan
+from qso_dask.survey.partitions import Receipt, efforts, plan
 from qso_dask.survey.progress import Progress, Tally, duration
 from qso_dask.survey.store import ResultStore
 
@@ -54,6 +55,101 @@ class Usage:
                 print(json.dumps(asdict(self)), file=history)
 
 
+@dataclass(eq=False)
+class Session:
+    """A reserved cluster, which is connected when the first work comes."""
+
+    cluster: Cluster
+    activity: Activity
+    display: Display
+    later: int = 0
+    """Workers to keep for further work. With none, the cluster is closed after this work."""
+    _connected: bool = False
+
+    def usage(self, retry: bool = False) -> Usage:
+        started = datetime.now(UTC).isoformat(timespec="seconds")
+        return Usage(started, self.cluster.describe(), retry)
+
+    def follow(
+        self,
+        partitions: Sequence[Any],
+        usage: Usage,
+        receive: Callable[[list[Any]], None],
+        report: Callable[[bool], None],
+    ) -> None:
+        """Run partitions that know their `seconds`, and pass their receipts to `receive`.
+
+        `report` is called twice a second, and with False if the work is cut short.
+        """
+        try:
+            self._connect()
+            with self.display.bar():
+                self._follow(partitions, usage, receive, report)
+        except BaseException:
+            self.later = 0
+            raise
+        finally:
+            if not self.later:
+                self.cluster.close()
+
+    def _connect(self) -> None:
+        if self._connected:
+            return
+        cluster, activity, display, self._connected = (
+            self.cluster,
+            self.activity,
+            self.display,
+            True,
+        )
+        cluster.connect()
+        if not (dashboard := cluster.dashboard()):
+            return
+        activity.dashboard = f"{dashboard}/status"
+        display.say(f"Dashboard:   {activity.dashboard}")
+        if page.install(cluster.client):
+            display.say(f"Survey page: {dashboard}{page.ROUTE}")
+        activity.tunnel = cluster.tunnel()
+        if activity.tunnel:
+            display.say(f"From another computer, first run: {activity.tunnel}")
+
+    def _follow(
+        self,
+        partitions: Sequence[Any],
+        usage: Usage,
+        receive: Callable[[list[Any]], None],
+        report: Callable[[bool], None],
+    ) -> None:
+        cluster, activity, pace = self.cluster, self.activity, _Pace(partitions)
+        last_tick, last_report = time.monotonic(), 0.0
+
+        def update() -> None:
+            activity.note, activity.cores = cluster.note, cluster.cores()
+            activity.tasks_per_second, activity.seconds_left = pace.estimate()
+            report(True)
+
+        arrivals = drive(cluster, partitions, self.later)
+        try:
+            for receipts in arrivals:
+                receive(receipts)
+                for receipt in receipts:
+                    usage.tasks += receipt.n_tasks
+                    usage.partitions += 1
+                    usage.compute_seconds += receipt.compute_seconds
+                pace.add(receipts, working=cluster.cores() > 0)
+                now = time.monotonic()
+                usage.core_seconds += cluster.cores() * (now - last_tick)
+                last_tick = now
+                if now - last_report >= _REPORT_SECONDS:
+                    last_report = now
+                    update()
+        except BaseException:
+            arrivals.close()
+            report(False)
+            raise
+        cluster.note = ""
+        update()
+
+
 def compute(
     store: ResultStore,
     methods: Sequence[Method],
@@ -63,86 +159,55 @@ def compute(
     retry: bool = False,
 ) -> Progress:
     """Finish the tasks of `methods` on a reserved `cluster`, which is closed afterwards."""
-    usage = Usage(datetime.now(UTC).isoformat(timespec="seconds"), cluster.describe(), retry)
+    return compute_in(Session(cluster, activity, display), store, methods, retry)
+
+
+def compute_in(
+    session: Session, store: ResultStore, methods: Sequence[Method], retry: bool = False
+) -> Progress:
+    cluster, display, usage = session.cluster, session.display, session.usage(retry)
     partitions = plan(store, methods, retry, cluster.planned_cores, cluster.longest_partition)
     tally = Tally(store, {method.model.name: efforts(retry) for method in methods})
-    if partitions:
-        done = tally.progress(None).done
-        display.say(
-            f"Computing {sum(map(len, partitions)):,} tasks on {cluster.describe()}"
-            + (f"; {done:,} are done already" if done else "")
-        )
-        for stale in (*store.folder.confidence, store.folder.report):
-            stale.unlink(missing_ok=True)
-        compactor = Compactor(store, partitions)
-        with usage.recorded(store.folder), closing(compactor), closing(cluster):
-            cluster.connect()
-            _announce(cluster, activity, display)
-            with display.bar():
-                _follow(partitions, cluster, compactor, tally, activity, display, usage)
-        display.say(f"Computed {usage.tasks:,} tasks in {duration(usage.seconds)}")
+    if not partitions:
+        return tally.progress(None)
+    done = tally.progress(None).done
+    display.say(
+        f"Computing {sum(map(len, partitions)):,} tasks on {cluster.describe()}"
+        + (f"; {done:,} are done already" if done else "")
+    )
+    _remove_stale(store)
+    compactor = Compactor(store, partitions)
+
+    def receive(receipts: list[Receipt]) -> None:
+        for receipt in receipts:
+            tally.add(receipt.model, receipt.entry())
+        compactor.add(receipts)
+
+    def report(live: bool) -> None:
+        now = tally.progress(session.activity if live else None)
+        if live:
+            display.show(now.done, now.tasks, now.total("failed"), now.pace, session.activity.note)
+        page.publish(cluster.client, now)
+
+    with usage.recorded(store.folder), closing(compactor):
+        session.follow(partitions, usage, receive, report)
+    display.say(f"Computed {usage.tasks:,} tasks in {duration(usage.seconds)}")
     return tally.progress(None)
 
 
-def _announce(cluster: Cluster, activity: Activity, display: Display) -> None:
-    if not (dashboard := cluster.dashboard()):
-        return
-    activity.dashboard = f"{dashboard}/status"
-    display.say(f"Dashboard:   {activity.dashboard}")
-    if page.install(cluster.client):
-        display.say(f"Survey page: {dashboard}{page.ROUTE}")
-    activity.tunnel = cluster.tunnel()
-    if activity.tunnel:
-        display.say(f"From another computer, first run: {activity.tunnel}")
-
-
-def _follow(
-    partitions: Sequence[Tasks],
-    cluster: Cluster,
-    compactor: Compactor,
-    tally: Tally,
-    activity: Activity,
-    display: Display,
-    usage: Usage,
-) -> None:
-    pace = _Pace(partitions)
-    last_tick, last_report = time.monotonic(), 0.0
-
-    def report() -> None:
-        activity.note, activity.cores = cluster.note, cluster.cores()
-        activity.tasks_per_second, activity.seconds_left = pace.estimate()
-        progress = tally.progress(activity)
-        display.show(progress)
-        page.publish(cluster.client, progress)
-
-    arrivals = drive(cluster, partitions)
-    try:
-        for receipts in arrivals:
-            for receipt in receipts:
-                tally.add(receipt.model, receipt.entry())
-                usage.tasks += receipt.n_tasks
-                usage.partitions += 1
-                usage.compute_seconds += receipt.compute_seconds
-            pace.add(receipts, working=cluster.cores() > 0)
-            compactor.add(receipts)
-            now = time.monotonic()
-            usage.core_seconds += cluster.cores() * (now - last_tick)
-            last_tick = now
-            if now - last_report >= _REPORT_SECONDS:
-                last_report = now
-                report()
-    except BaseException:
-        arrivals.close()
-        page.publish(cluster.client, tally.progress(None))
-        raise
-    cluster.note = ""
-    report()
+def _remove_stale(store: ResultStore) -> None:
+    for stale in (*store.folder.confidence, store.folder.report):
+        stale.unlink(missing_ok=True)
+    search = store.folder.periodicity
+    with suppress(OSError, ValueError):
+        if json.loads(search.summary.read_bytes())["input_digest"] != store.attrs["input_digest"]:
+            search.withdraw()
 
 
 class _Pace:
     """The recent rate, and the time remaining by the expected cost of what is left."""
 
-    def __init__(self, partitions: Sequence[Tasks]) -> None:
+    def __init__(self, partitions: Sequence[Any]) -> None:
         self._cost_left = sum(tasks.seconds for tasks in partitions)
         self._tasks = 0
         self._marks: deque[tuple[float, int, float]] = deque()

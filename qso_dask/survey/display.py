@@ -4,7 +4,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from typing import TYPE_CHECKING
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -13,9 +12,6 @@ from rich.table import Table
 from rich.text import Text
 
 from qso_dask.curves.summary import printable
-
-if TYPE_CHECKING:
-    from qso_dask.survey.progress import Progress
 
 Stages = Callable[[], AbstractContextManager[Callable[[str, int, int], None] | None]]
 """Gives the `progress` argument of the steps before the tasks, such as reading the curves."""
@@ -55,16 +51,15 @@ class Display:
                 self._write("\n")
             self._live = None
 
-    def show(self, progress: "Progress") -> None:
-        parts = [f"{100 * progress.done // progress.tasks}% of {progress.tasks:,} tasks"]
-        parts += [progress.pace] if progress.pace else []
-        parts += [f"{failed:,} failed"] if (failed := progress.total("failed")) else []
-        line, note = ", ".join(parts), printable(progress.driver.note if progress.driver else "")
-        filled = _BAR * progress.done // progress.tasks
+    def show(self, done: int, tasks: int, failed: int, pace: str, note: str) -> None:
+        parts = [f"{100 * done // tasks}% of {tasks:,} tasks"]
+        parts += [pace] if pace else []
+        parts += [f"{failed:,} failed"] if failed else []
+        line, note, filled = ", ".join(parts), printable(note), _BAR * done // tasks
         plain_bar = f"[{'#' * filled:-<{_BAR}}]"
         if self._live:
             row = Table.grid(padding=(0, 1))
-            row.add_row(ProgressBar(progress.tasks, progress.done, width=_BAR), Text(line))
+            row.add_row(ProgressBar(tasks, done, width=_BAR), Text(line))
             with suppress(OSError):
                 self._live.update(Group(row, Text(note)) if note else row, refresh=True)
         elif self._in_notebook:

@@ -59,11 +59,14 @@ class _Attempt:
     trials_alone: int = 0
 
 
-def drive(cluster: Cluster, partitions: Sequence[Partition]) -> Generator[list[Any], None, None]:
+def drive(
+    cluster: Cluster, partitions: Sequence[Partition], later: int = 0
+) -> Generator[list[Any], None, None]:
     """Run `partitions` in about their order, and yield the new receipts several times a second.
 
     A partition whose workers keep dying is split, down to single tasks. Those run last and alone,
     so that a task is never blamed for another's crash. Closing the generator withdraws the rest.
+    Workers are kept for `later` more partitions, which another call will bring.
     """
     client = cluster.client
     waiting = deque(_Attempt(partition, order) for order, partition in enumerate(partitions))
@@ -80,7 +83,7 @@ def drive(cluster: Cluster, partitions: Sequence[Partition]) -> Generator[list[A
             if client.status != "running":
                 raise _scheduler_lost()
             if time.monotonic() - tended >= _TICK_SECONDS:
-                cluster.tend(left - max(len(suspects) - 1, 0))
+                cluster.tend(later + left - max(len(suspects) - 1, 0))
                 tended = time.monotonic()
             batch: list[_Attempt] = []
             while waiting and len(running) + _BATCH <= window and len(batch) < _BATCH:

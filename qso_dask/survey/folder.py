@@ -42,8 +42,42 @@ class Activity(BaseModel):
 
 
 @dataclass(frozen=True)
+class SearchFolder:
+    """The files of a run's search for periods."""
+
+    path: Path
+
+    @property
+    def table(self) -> Path:
+        return self.path.with_suffix(".csv")
+
+    @property
+    def summary(self) -> Path:
+        """Written last, and removed first."""
+        return self.path / "search.json"
+
+    @property
+    def results(self) -> Path:
+        """Tables and figures."""
+        return self.path / "results"
+
+    @property
+    def work(self) -> Path:
+        """What lets a search resume."""
+        return self.path / "work"
+
+    def withdraw(self) -> None:
+        """Remove the results, which no longer hold, and keep the work."""
+        self.summary.unlink(missing_ok=True)
+        self.table.unlink(missing_ok=True)
+        shutil.rmtree(self.results, ignore_errors=True)
+
+
+@dataclass(frozen=True)
 class RunFolder:
     path: Path
+    borrowed_curves: Path | None = None
+    """For further results on the curves of another run."""
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> "RunFolder":
@@ -58,7 +92,7 @@ class RunFolder:
 
     @property
     def curves(self) -> Path:
-        return self.path / "curves.zarr"
+        return self.borrowed_curves or self.path / "curves.zarr"
 
     @property
     def results(self) -> Path:
@@ -80,6 +114,10 @@ class RunFolder:
     @property
     def report(self) -> Path:
         return self.path / "report.html"
+
+    @property
+    def periodicity(self) -> "SearchFolder":
+        return SearchFolder(self.path / "periodicity")
 
     @property
     def logs(self) -> Path:

@@ -116,14 +116,7 @@ class Tasks:
 
     def _read(self) -> list[LightCurve]:
         column = self.column
-        if column.package_version != qso_dask.__version__:
-            raise InputError(
-                f"qso-dask is version {qso_dask.__version__}, but {column.package_version} "
-                "where the run was started; install the same version on both"
-            )
-        store = CurveStore.open(column.folder.curves)
-        if store.attrs["digest"] != column.input_digest:
-            raise InputError(f"{column.folder.curves} is not the one that the run was started on")
+        store = open_curves(column.folder, column.input_digest, column.package_version)
         first = int(self.rows[0])
         curves = store.read(first, int(self.rows[-1]) + 1)
         return [curves[row - first] for row in self.rows]
@@ -137,10 +130,26 @@ class Tasks:
         parameters = np.array([estimate.parameters for estimate in estimates])
         for index, parameter in enumerate(model.parameters):
             values[parameter.name] = parameters[:, index]
-        causes = [" ".join(cause.split())[:_LONGEST_CAUSE] for cause in causes]
-        entry = journal.Entry(rows, values, causes)
+        entry = journal.Entry(rows, values, [short_cause(cause) for cause in causes])
         path = journal.write(self.column.folder.journal, self.column.fingerprint, entry)
         return Receipt(model.name, path, len(self), self.seconds, seconds)
+
+
+def open_curves(folder: RunFolder, input_digest: str, package_version: str) -> CurveStore:
+    """On a worker: the run's curves, provided that they and the code are the driver's."""
+    if package_version != qso_dask.__version__:
+        raise InputError(
+            f"qso-dask is version {qso_dask.__version__}, but {package_version} "
+            "where the run was started; install the same version on both"
+        )
+    store = CurveStore.open(folder.curves)
+    if store.attrs["digest"] != input_digest:
+        raise InputError(f"{folder.curves} is not the one that the run was started on")
+    return store
+
+
+def short_cause(cause: str) -> str:
+    return " ".join(cause.split())[:_LONGEST_CAUSE]
 
 
 def efforts(retry: bool) -> dict[Status, int]:
@@ -190,7 +199,7 @@ def plan(
     partitions = []
     for column, rows, seconds in to_do():
         epochs = epochs_before[rows] - epochs_before[rows[0]]
-        for part in _cut(seconds, target, epochs // MAX_EPOCHS + rows * waves // n_epochs.size):
+        for part in cut(seconds, target, epochs // MAX_EPOCHS + rows * waves // n_epochs.size):
             partitions.append(Tasks(column, _compact(rows[part]), float(seconds[part].sum())))
     return sorted(partitions, key=lambda tasks: tasks.rows[0])
 
@@ -202,7 +211,7 @@ def expected_seconds(
     return np.broadcast_to(np.maximum(seconds, 1e-5), n_epochs.shape)
 
 
-def _cut(seconds: NDArray[np.float64], target: float, groups: NDArray[np.int64]) -> list[slice]:
+def cut(seconds: NDArray[np.float64], target: float, groups: NDArray[np.int64]) -> list[slice]:
     """Slices of about equal time, none much above `target` or across a change in `groups`."""
     edges = [0, *(np.flatnonzero(np.diff(groups)) + 1), seconds.size]
     starts: list[int] = []

@@ -66,14 +66,16 @@ class Progress(BaseModel):
     @property
     def pace(self) -> str:
         """The cores, rate and time remaining of a live driver, as far as they are known."""
-        if not self.driver or self.done == self.tasks:
-            return ""
-        parts = [f"{self.driver.cores:,} core{'s' * (self.driver.cores != 1)}"]
-        if self.driver.tasks_per_second is not None:
-            parts.append(f"{self.driver.tasks_per_second:,.0f} tasks/s")
-        if self.driver.seconds_left is not None:
-            parts.append(f"{duration(self.driver.seconds_left)} remaining")
-        return ", ".join(parts)
+        return pace(self.driver) if self.driver and self.done != self.tasks else ""
+
+
+def pace(driver: Activity) -> str:
+    parts = [f"{driver.cores:,} core{'s' * (driver.cores != 1)}"]
+    if driver.tasks_per_second is not None:
+        parts.append(f"{driver.tasks_per_second:,.0f} tasks/s")
+    if driver.seconds_left is not None:
+        parts.append(f"{duration(driver.seconds_left)} remaining")
+    return ", ".join(parts)
 
 
 def read_progress(run: str | os.PathLike[str]) -> Progress:

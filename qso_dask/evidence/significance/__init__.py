@@ -1,0 +1,1 @@
+"""How often noise alone gives a sinusoid a Bayes factor as large as a curve's."""

@@ -1,0 +1,251 @@
+"""The search for periods: Bayes factors, their false-alarm probabilities, and completeness."""
+
+import logging
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+from scipy.special import logsumexp
+
+from qso_dask.analysis import periodicity as saved
+from qso_dask.analysis.aliases import alias_names
+from qso_dask.analysis.run import Run
+from qso_dask.curves.summary import counted
+from qso_dask.errors import InputError
+from qso_dask.evidence.integral import DEX
+from qso_dask.evidence.result import Status
+from qso_dask.evidence.significance import design
+from qso_dask.evidence.significance.design import FAMILIES, NOISE, PERIODIC, Floats, Observed
+from qso_dask.evidence.significance.experiments import Injections, Nulls, Rivals
+from qso_dask.evidence.significance.p_values import Tails, q_values
+from qso_dask.pipeline.period_evidences import finish_evidences, read_observed, search_methods
+from qso_dask.pipeline.report import closing_report
+from qso_dask.survey.clusters.base import Cluster
+from qso_dask.survey.clusters.choose import choose_cluster
+from qso_dask.survey.compute import Session
+from qso_dask.survey.display import Display
+from qso_dask.survey.folder import RunFolder
+from qso_dask.survey.method import Method
+from qso_dask.survey.store import ResultStore
+from qso_dask.survey.trials import Outcomes, run_trials
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_EFFORTS = 0.1, 100.0
+_KEPT_WORKERS = 64
+"""At most this many wait between the stages; the simulations can use them in any survey."""
+
+
+def periodicity(
+    run: str | os.PathLike[str],
+    *,
+    min_cycles: float | None = None,
+    effort: float = 1.0,
+    cluster: str | os.PathLike[str] = "local",
+    workers: int | None = None,
+    client: "Client | None" = None,
+    report: bool = True,
+    progress: bool = True,
+) -> xr.Dataset:
+    """Test each curve of the run in the folder `run` for a period, against red noise.
+
+    Returns the columns of `RUN/periodicity.csv` over `curve`. Calling it again resumes. The
+    arguments are the options of `qso-dask periodicity`, and `client` and `progress` are as in
+    `run`. Cautions are warnings of the logger `qso_dask`.
+    """
+    chosen = choose_cluster(cluster, workers, client)
+    results, search = execute(run, min_cycles, effort, chosen, Display(not progress))
+    failure = closing_report(run)[1] if report else None
+    for caution in filter(None, [*search.cautions, failure]):
+        logging.getLogger("qso_dask").warning("%s", caution)
+    return results
+
+
+def execute(
+    run: str | os.PathLike[str],
+    min_cycles: float | None,
+    effort: float,
+    cluster: Cluster,
+    display: Display,
+) -> tuple[xr.Dataset, saved.Search]:
+    from qso_dask.analysis.figures.periodicity import save_search_figures
+
+    if not _EFFORTS[0] <= effort <= _EFFORTS[1]:
+        raise InputError(f"--effort must be from {_EFFORTS[0]} to {_EFFORTS[1]:g}, not {effort}")
+    folder = RunFolder.find(run)
+    ResultStore(folder)  # a folder without a run must not be claimed
+    with folder.claim() as activity:
+        store, curves = ResultStore(folder), Run(folder.path).store
+        methods = search_methods(store, min_cycles)
+        with cluster.reserve(folder, [method.model for method in methods.values()]):
+            activity.note = "Preparing the search for periods"
+            folder.periodicity.withdraw()
+            folder.report.unlink(missing_ok=True)
+            session = Session(cluster, activity, display, min(cluster.planned_cores, _KEPT_WORKERS))
+            evidences = finish_evidences(session, store, curves, methods)
+            results, search = _Test(session, store, methods, effort).apply(evidences)
+        activity.note = "Writing the results of the search for periods"
+        save_search_figures(Run(folder.path), search)
+        saved.save_search(folder, results, search)
+    return results, search
+
+
+@dataclass(frozen=True, eq=False)
+class _Test:
+    session: Session
+    store: ResultStore
+    methods: dict[str, Method]
+    effort: float
+
+    @property
+    def seed(self) -> int:
+        return self.methods[PERIODIC].settings.seed
+
+    def apply(self, evidences: ResultStore) -> tuple[xr.Dataset, saved.Search]:
+        observed, columns = read_observed(evidences)
+        cautions = _evidence_cautions(evidences)
+        if not observed.searched.size:
+            raise InputError(" ".join(["No curve has a Bayes factor.", *cautions]))
+        priors = {name: method.priors for name, method in self.methods.items()}
+        search_priors = self.methods[PERIODIC].describe()["priors"]
+
+        (rivals,) = self._run([(Rivals(priors, self.seed), design.rival_trials(observed))])
+        chance = _weigh_rivals(observed, columns, rivals.values)
+
+        pools, nulls = design.pools(observed), Nulls(priors, self.seed)
+        null_trials = [self._null_trials(nulls, observed, pool, chance) for pool in pools]
+        grid = _injection_grid(observed, search_priors)
+        injected = design.injection_trials(observed, *grid, self.effort, self._rng(0))
+        self.session.later = 0
+        *simulated, found = self._run(
+            [*((nulls, t) for t in null_trials), (Injections(priors, self.seed), injected)]
+        )
+        cautions += _trial_cautions([rivals, *simulated, found])
+
+        tails = [_tails(*pair) for pair in zip(null_trials, simulated, strict=True)]
+        columns |= _significance(observed, pools, tails)
+        columns["cycles"] = observed.baseline / columns["period"]
+        columns["alias"] = alias_names(columns["period"], observed.baseline)
+        results = saved.search_results(self.store.whole("curve"), observed, columns)
+        threshold = saved.threshold(results)
+        recovered = _recovered(observed, columns["pool"], tails, injected, found.values, threshold)
+        return results, saved.Search(
+            input_digest=self.store.attrs["input_digest"],
+            priors=search_priors,
+            effort=self.effort,
+            cautions=cautions,
+            pools=saved.describe_pools(observed, pools, tails),
+            completeness=saved.completeness(*grid, *recovered),
+            **saved.overview(results, observed),
+        )
+
+    def _run(self, plans: list[Any]) -> list[Outcomes]:
+        return run_trials(self.session, self.store, self.store.folder.periodicity.work, plans)
+
+    def _rng(self, *keys: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, *keys])
+
+    def _null_trials(self, nulls: Nulls, observed: Observed, pool: Any, chance: Floats) -> Any:
+        seconds = nulls.seconds(observed.n_epochs[pool], observed.baseline[pool])[1].mean()
+        count = design.null_count(len(pool), seconds, self.effort)
+        deepest = design.deepest_p(observed.searched.size)
+        return design.null_trials(observed, pool, chance, count, deepest, self._rng(1, pool[0]))
+
+
+def _weigh_rivals(observed: Observed, columns: dict[str, Any], rivals: Floats) -> Floats:
+    """Each curve's chance of being periodic. Adds the column of its odds against the best noise."""
+    rows, size = observed.favoured, len(observed.baseline)
+    against = np.column_stack(
+        (observed.log10_bayes_factor[rows], columns["log10_evidence"][rows, None] - rivals)
+    )
+    against = np.where(np.isnan(against), against[:, :1], against)
+    odds = -DEX * logsumexp(-against / DEX, axis=1, b=1 / len(FAMILIES))
+    chance, columns["log10_bayes_factor_worst"] = np.zeros(size), np.full(size, np.nan)
+    chance[rows] = design.chance_of_period(odds, observed.searched.size)
+    columns["log10_bayes_factor_worst"][rows] = against.min(axis=1)
+    return chance
+
+
+def _injection_grid(observed: Observed, priors: dict[str, Any]) -> tuple[Floats, Floats]:
+    period = priors["period"]
+    longest = np.median(observed.baseline[observed.searched]) / period["min_cycles"]
+    scale = priors["amplitude"]["scale"]
+    return design.injection_grid(period["low"], min(period["high"], longest), scale)
+
+
+def _tails(trials: design.Trials, nulls: Outcomes) -> Tails | None:
+    """None if so many nulls failed that the rest cannot speak for them."""
+    good = ~np.isnan(nulls.values[:, 0])
+    if good.mean() < 0.5:
+        return None
+    weight = nulls.values[:, 0] * trials["mass"]
+    return Tails(nulls.values[good, 1:], weight[good], ~trials["suspect"][good])
+
+
+def _significance(
+    observed: Observed, pools: list[design.Rows], tails: list[Tails | None]
+) -> dict[str, Any]:
+    p, error, resolution, number = np.full((4, len(observed.baseline)), np.nan)
+    family = np.full(len(p), "", np.dtypes.StringDType())
+    for k, (pool, tail) in enumerate(zip(pools, tails, strict=True), 1):
+        number[pool] = k
+        if tail:
+            p[pool], error[pool], worst = tail.p_values(observed.log10_bayes_factor[pool])
+            resolution[pool], family[pool] = tail.resolution, np.array(FAMILIES)[worst]
+    family[p <= resolution] = ""
+    return {
+        "p_value": p,
+        "q_value": q_values(p),
+        "p_error": error,
+        "p_resolution": resolution,
+        "p_family": family,
+        "pool": number,
+    }
+
+
+def _recovered(
+    observed: Observed,
+    pool_numbers: Floats,
+    tails: list[Tails | None],
+    trials: design.Trials,
+    found: Floats,
+    threshold: float,
+) -> tuple[Floats, Floats]:
+    """For each injection, 1 if it would be a candidate; and 1 if, too, at the injected period."""
+    detected, rows = np.full(len(trials), np.nan), trials["row"]
+    for k, tail in enumerate(tails, 1):
+        own = (pool_numbers[rows] == k) & ~np.isnan(found[:, 0])
+        if tail:
+            detected[own] = tail.p_values(found[own, 0]).value <= threshold
+    miss = np.abs(found[:, 1] - 1 / trials["added"][:, 1]) * observed.baseline[rows]
+    return detected, detected * (miss < 1)
+
+
+def _evidence_cautions(store: ResultStore) -> list[str]:
+    status = np.array([store.read("status", name, slice(None)) for name in (PERIODIC, NOISE)])
+    sentences = []
+    if (failed := np.argwhere(status == Status.FAILED)).size:
+        model, row = (PERIODIC, NOISE)[failed[0, 0]], failed[0, 1]
+        sentences.append(
+            f"An evidence failed for {counted(len(set(failed[:, 1])), 'curve')}, such as {model} "
+            f"on {store.curve_id(row)!r}: {store.read('failure', model, slice(row, row + 1))[0]}."
+        )
+    if rough := int((status == Status.NOT_CONVERGED).any(axis=0).sum()):
+        sentences.append(
+            f"An evidence did not converge for {counted(rough, 'curve')}; "
+            "see log10_bayes_factor_error."
+        )
+    return sentences
+
+
+def _trial_cautions(outcomes: list[Outcomes]) -> list[str]:
+    if not (causes := [cause for outcome in outcomes for cause in outcome.causes]):
+        return []
+    return [
+        f"{len(causes):,} of {sum(len(o.values) for o in outcomes):,} simulations and fits failed "
+        f"and are left out, such as with {causes[0]}. A pool that lost half of its nulls has no "
+        "p-values."
+    ]
