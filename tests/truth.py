@@ -12,7 +12,7 @@ from qso_dask.curves.curve import LightCurve
 from qso_dask.models.priors import Priors, load_priors
 from qso_dask.models.registry import MODELS
 from qso_dask.models.simulation import simulate_mags
-from qso_dask.pipeline.demo import stripe82_like_cadence
+from qso_dask.curves.cadences import stripe82_like_times
 
 PRIORS = Priors(
     parameters={
@@ -30,7 +30,7 @@ PRIORS = Priors(
 
 def simulated(name, seed, error=0.025, time=None, **values):
     rng = np.random.default_rng(seed)
-    time = stripe82_like_cadence(rng) if time is None else time
+    time = stripe82_like_times(rng) if time is None else time
     mag_err = error * rng.lognormal(0, 0.3, len(time))
     mag = simulate_mags(MODELS[name], {"mean": 19.5, **values}, time, mag_err, rng)
     return LightCurve.from_arrays(time, mag, mag_err)

@@ -8,6 +8,7 @@ import numpy as np
 
 from qso_dask.curves.curve import LightCurve
 from qso_dask.evidence.estimate import estimate
+from qso_dask.evidence.extension_priors import learn_extensions
 from qso_dask.evidence.result import STATISTICS
 from qso_dask.evidence.settings import EstimatorSettings
 from qso_dask.kernels.jit import Floats
@@ -31,6 +32,7 @@ _GENERAL = {
     "amplitude": "sinusoid_ou",
 }
 """Whose prior goes under `parameters`, and so serves the models that have none of their own."""
+PASSES = 2
 
 
 def learn_priors(
@@ -42,7 +44,8 @@ def learn_priors(
     """`start` begins the fits, and keeps every prior that is not learned.
 
     Only medians and median deviations are used, and scales that run away are left out, so
-    degenerate fits neither collapse a prior nor blow it up. `advance` is called after each curve.
+    degenerate fits neither collapse a prior nor blow it up. `advance` is called after each curve,
+    in each of `PASSES`.
     """
     models = [model for model in select_models("paper") if _learned_stems(model)]
     rough = EstimatorSettings(target_error=0.3, seed=seed)
@@ -72,9 +75,9 @@ def learn_priors(
     for stem, name in _GENERAL.items():
         general[stem] = learned[name].pop(stem, general[stem])
     own = {name: {**start.models.get(name, {}), **priors} for name, priors in learned.items()}
-    return Priors(
-        parameters=general, models={name: priors for name, priors in own.items() if priors}
-    )
+    own |= {name: priors for name, priors in start.models.items() if name not in own}
+    fitted = Priors(parameters=general, models={name: mine for name, mine in own.items() if mine})
+    return learn_extensions(curves, fitted, seed, advance)
 
 
 def _learned_stems(model: Model) -> list[str]:

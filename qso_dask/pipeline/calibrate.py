@@ -11,7 +11,7 @@ from qso_dask.curves.curve import MIN_EPOCHS
 from qso_dask.curves.options import IngestOptions
 from qso_dask.curves.store import CurveStore
 from qso_dask.errors import InputError
-from qso_dask.evidence.calibration import learn_priors
+from qso_dask.evidence.calibration import PASSES, learn_priors
 from qso_dask.evidence.settings import EstimatorSettings
 from qso_dask.models.priors import Priors, load_priors
 from qso_dask.pipeline.ingest import Progress, ingest
@@ -57,6 +57,6 @@ def calibrate_store(
 
     def advance() -> None:
         if progress:
-            progress("Fitting", next(done), len(curves))
+            progress("Fitting", next(done), PASSES * len(curves))
 
     return learn_priors(curves, load_priors("broad", period_range=period_range), seed, advance)

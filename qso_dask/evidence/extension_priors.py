@@ -1,0 +1,68 @@
+"""Priors of what the modern models add to `ou`, learned from the curves that show it.
+
+Most curves barely constrain these parameters, so maximum-likelihood fits run off to their bounds.
+Priors that best explained the whole sample would instead shrink each model to `ou`.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from qso_dask.curves.curve import LightCurve
+from qso_dask.evidence.adaptive import integrate
+from qso_dask.evidence.estimate import adaptive_posterior
+from qso_dask.evidence.integral import DEX, Integral, Stream
+from qso_dask.models.families import LogNormal
+from qso_dask.models.likelihood import Likelihood
+from qso_dask.models.model import Model
+from qso_dask.models.priors import Priors
+from qso_dask.models.registry import MODELS
+
+_LEARNED = {
+    "jitter": "ou_jitter",
+    "outlier_scatter": "ou_outliers",
+    "damping": "dho",
+    "sigma_ratio": "dho",
+    "rms": "ou_qpo",
+    "coherence": "ou_qpo",
+}
+_LOG10_SD = (0.4, 1.0)
+"""The floor leaves room for the rare curves that these models are meant to find."""
+_ROUGH = 0.1
+
+
+def learn_extensions(
+    curves: Sequence[LightCurve], start: Priors, seed: int, advance: Callable[[], None]
+) -> Priors:
+    """Each prior takes the mean and variance, in log10, of the curves' posteriors pooled.
+
+    A curve counts by how much likelier than `ou` it makes the model, from 0 at even odds to 1.
+    The prior in `start` counts as one curve more.
+    """
+    sums = {}
+    for stem, name in _LEARNED.items():
+        prior = start.for_model(MODELS[name])[stem]
+        sums[stem] = np.array([1, prior.log10_mean, prior.log10_mean**2 + prior.log10_sd**2])
+    for curve in curves:
+        with suppress(ArithmeticError):
+            names = {"ou", *_LEARNED.values()}
+            found = {name: _integral(curve, MODELS[name], start, seed) for name in names}
+            for stem, name in _LEARNED.items():
+                own, stems = found[name], [parameter.stem for parameter in MODELS[name].noise]
+                lead = math.tanh((own.log10_evidence - found["ou"].log10_evidence) / DEX / 2)
+                logs = np.log10(own.batch.points.noise[stems.index(stem)])
+                sums[stem] += max(lead, 0) * (np.vander(logs, 3, increasing=True).T @ own.weight)
+        advance()
+    learned = {}
+    for stem, (count, first, second) in sums.items():
+        spread = np.clip(math.sqrt(second / count - (first / count) ** 2), *_LOG10_SD)
+        learned[stem] = LogNormal(log10_mean=round(first / count, 2), log10_sd=round(spread, 2))
+    return Priors(parameters=start.parameters | learned, models=start.models)
+
+
+def _integral(curve: LightCurve, model: Model, priors: Priors, seed: int) -> Integral:
+    stream, chosen = Stream(seed, model.name, curve.digest), priors.for_model(model, curve.baseline)
+    posterior = adaptive_posterior(Likelihood(model, curve), chosen, stream, 1.0)
+    return integrate(posterior, stream, _ROUGH, 1.0)
