@@ -5,13 +5,14 @@ block of `LANES` samples at a time, with epochs as the outer loop and lanes as t
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import extending, types
 from numba.core import cgutils
 from numpy.typing import NDArray
@@ -21,6 +22,18 @@ SOURCE_HASH = blake2b(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))),
     digest_size=6,
 ).hexdigest()
+
+
+def _target() -> str:
+    """A hash of the compiler, and of the CPU that it compiles for."""
+    facts = [numba.__version__, binding.get_process_triple(), binding.get_host_cpu_name()]
+    facts += [getattr(numba.config, name) for name in ("CPU_NAME", "CPU_FEATURES", "ENABLE_AVX")]
+    with suppress(RuntimeError):
+        facts.append(binding.get_host_cpu_features().flatten())
+    return blake2b(repr(facts).encode(), digest_size=6).hexdigest()
+
+
+TARGET = _target()
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Floats = NDArray[np.float64]
@@ -43,10 +56,15 @@ def kernel(function: Function) -> Function:
     """Decorates a function that Python calls.
 
     Numba's cache watches only the function's own file, but a kernel inlines code from the others.
-    So the name under which it is cached carries a hash of them all.
+    And it numbers a function's files without a lock, so that unlike nodes which compile at once can
+    be left with each other's machine code. So the name under which a kernel is cached carries a
+    hash of all the files and one of the CPU; and a kernel must be called with one signature only.
     """
-    function.__qualname__ += f"_{SOURCE_HASH}"
-    return cast(Function, njit(cache=True, nogil=True, fastmath={"contract"}, **_OPTIONS)(function))
+    function.__qualname__ += f"_{SOURCE_HASH}_{TARGET}"
+    compiled = njit(nogil=True, fastmath={"contract"}, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # with no folder to write to, each process compiles
+        compiled.enable_caching()
+    return cast(Function, compiled)
 
 
 @intrinsic(prefer_literal=True)

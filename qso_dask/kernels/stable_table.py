@@ -44,8 +44,8 @@ def stable_table() -> NDArray[np.float32]:
     """R over (x >= 0, log alpha, beta, u, derivative), kept in the user's cache folder."""
     version = blake2b(Path(__file__).read_bytes(), digest_size=6).hexdigest()
     path = user_cache_path("qso-dask") / f"stable-{version}.npy"
-    with suppress(OSError, ValueError, EOFError):
-        return np.asarray(np.load(path, mmap_mode="r"))
+    if (saved := _load(path)) is not None:
+        return saved
     table = _tabulate()
     with suppress(OSError):  # without a cache, each process takes a few seconds to start
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -53,9 +53,18 @@ def stable_table() -> NDArray[np.float32]:
             np.save(file, table)
             file.flush()
             os.fsync(file.fileno())
-        Path(file.name).replace(path)
+        # Another node may have saved it meanwhile, and on NFS a mapped file must not be replaced.
+        if _load(path) is None:
+            Path(file.name).replace(path)
+        Path(file.name).unlink(missing_ok=True)
     table.flags.writeable = False
     return table
+
+
+def _load(path: Path) -> NDArray[np.float32] | None:
+    with suppress(OSError, ValueError, EOFError):
+        return np.asarray(np.load(path, mmap_mode="r"))
+    return None
 
 
 def _tabulate() -> NDArray[np.float32]:
