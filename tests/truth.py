@@ -96,9 +96,10 @@ def _modern_covariance(lag, sigma, tau, **values):
     # The oscillator's differential equation, solved by matrices, with time in units of tau.
     rise = 1 / (4 * values["damping"] ** 2)
     drift = np.array([[0, 1], [-1 / rise, -1 / rise]])
-    seen = sigma * tau**0.5 * np.array([1, values["sigma_ratio"] * rise])
+    seen = np.array([1, values["sigma_ratio"] * rise])
     stationary = solve_continuous_lyapunov(drift, -np.diag([0, rise**-2]))
-    return expm(drift * lag[..., None, None] / tau) @ stationary @ seen @ seen
+    shape = expm(drift * lag[..., None, None] / tau) @ stationary @ seen @ seen
+    return sigma**2 * tau / 2 * shape / shape[0, 0]
 
 
 def measurement_variance(curve, values):

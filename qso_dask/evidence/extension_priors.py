@@ -26,7 +26,6 @@ _LEARNED = {
     "damping": "dho",
     "sigma_ratio": "dho",
     "rms": "ou_qpo",
-    "coherence": "ou_qpo",
 }
 _LOG10_SD = (0.4, 1.0)
 """The floor leaves room for the rare curves that these models are meant to find."""

@@ -69,14 +69,15 @@ def set_up_dho(noise: Lanes, size: int, rate: Lanes, power: Lanes, m: int) -> No
     fill(power, 0.0, m)
     for j in range(m):
         sigma, tau, damping = noise[j], noise[size + j], noise[2 * size + j]
-        fast = sigma * noise[3 * size + j]
+        ratio = noise[3 * size + j]
         natural = 2.0 * damping / tau
         decay, square = damping * natural, natural * natural * (1.0 - damping) * (1.0 + damping)
         k = max(math.sqrt(abs(square)), _ALL_BUT_CRITICAL)
         row(rate, 1)[j] = -natural * natural / (decay + k) if square < 0.0 else -decay
         row(rate, 2)[j], row(rate, 3)[j] = k, square
-        row(power, 1)[j] = 0.5 * sigma * sigma * tau + 0.25 * fast * fast / decay
-        row(power, 2)[j] = decay * row(power, 1)[j] - 0.5 * fast * fast
+        fast, slow = ratio * ratio, 4.0 * damping * damping  # in proportion to their variances
+        row(power, 1)[j] = 0.5 * sigma * sigma * tau
+        row(power, 2)[j] = row(power, 1)[j] * decay * (slow - fast) / (slow + fast)
 
 
 @inline

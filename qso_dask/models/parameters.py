@@ -66,7 +66,7 @@ OUTLIER_SCATTER = Parameter(
 )
 DAMPING = Parameter("damping", "1", "damping ratio; 1 is critical", fit_range=_RATIOS)
 SIGMA_RATIO = Parameter(
-    "sigma_ratio", "1", "driving amplitude at the shortest lags, over sigma", fit_range=_RATIOS
+    "sigma_ratio", "1", "driving amplitude at short lags over that at long", fit_range=_RATIOS
 )
 RMS = Parameter("rms", "mag", "standard deviation of the oscillation", fit_range=_MAGNITUDES)
 COHERENCE = Parameter(

@@ -128,9 +128,9 @@ class PowerLaw(OrnsteinUhlenbeck):
 
 
 class DampedOscillator(OrnsteinUhlenbeck):
-    """tau r x'' + tau x' + x = sigma tau (w + sigma_ratio r w'), for white noise w.
+    """tau r x'' + tau x' + x = w + sigma_ratio r w', where r = tau / (4 damping^2).
 
-    This is the continuous-time CARMA(2,1), with r = tau / (4 damping^2).
+    This is the continuous-time CARMA(2,1). The white noise w gives x the variance sigma^2 tau / 2.
     """
 
     drive, memory = codes.DHO, codes.OSCILLATOR

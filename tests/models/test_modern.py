@@ -49,7 +49,7 @@ def test_dho_is_ou_where_its_zero_cancels_its_fast_pole(damping):
     slow = (1 + np.sqrt(1 - damping**-2)) / 2  # the slow time scale, over tau
     values = {**OU, "damping": damping, "sigma_ratio": 1 / slow}
     expected = qd.log_likelihood(
-        "ou", *arrays(GAPPED), mean=19.5, sigma=0.012 / slow, tau=150 * slow
+        "ou", *arrays(GAPPED), mean=19.5, sigma=0.012 / slow**0.5, tau=150 * slow
     )
     assert qd.log_likelihood("dho", *arrays(GAPPED), **values) == pytest.approx(expected, abs=1e-7)
 
