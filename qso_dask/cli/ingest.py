@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qso_dask.cli.source_options import Source, ingest_and_report, with_source_options
+from qso_dask.cli.source_options import Source, ingest_progress, with_source_options
 
 if TYPE_CHECKING:
     from qso_dask.curves.options import IngestOptions
@@ -18,4 +18,9 @@ def ingest(
     options: "IngestOptions",
 ) -> None:
     """Read and check light curves once, for many runs."""
-    ingest_and_report(source, out, options)
+    from qso_dask.curves.summary import describe
+    from qso_dask.pipeline.ingest import ingest as read
+
+    with ingest_progress() as progress:
+        store = read(source, out, options, progress)
+    print(describe(store.attrs))

@@ -1,13 +1,12 @@
 """`qso-dask run`."""
 
-import shlex
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
+from qso_dask.cli.computing import Cluster, Report, Workers, end_with_report, resumable
 from qso_dask.cli.interrupts import interruptible
 from qso_dask.cli.source_options import Source, ingest_progress, with_source_options
 
@@ -49,32 +48,18 @@ def run(
         ),
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="The seed of the random numbers.")] = 0,
-    cluster: Annotated[
-        str,
-        Option(
-            metavar="local|PROFILE.yaml|ADDRESS",
-            help="This machine, SLURM jobs, or an existing dask scheduler.",
-        ),
-    ] = "local",
-    workers: Annotated[
-        int | None,
-        Option(metavar="N", help="How many workers (default: one a core, or the profile's)."),
-    ] = None,
+    cluster: Cluster = "local",
+    workers: Workers = None,
     retry: Annotated[
         bool, Option("--retry", help="Compute failed and unconverged tasks again.")
     ] = False,
-    report: Annotated[
-        bool, Option("--report/--no-report", help="End by writing RUN/report.html.")
-    ] = True,
+    report: Report = True,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Print the job script and the size of the run, and stop.")
     ] = False,
 ) -> None:
     """Compute each model's evidence for each curve. Repeat it to resume."""
-    again = shlex.join(["qso-dask", *sys.argv[1:]])
-    advice = f"No job is left running, and finished work is kept. To resume:\n  {again}"
-    with interruptible("" if dry_run else advice):
-        from qso_dask.pipeline.report import closing_report
+    with interruptible("") if dry_run else resumable():
         from qso_dask.pipeline.request import Request
         from qso_dask.pipeline.run import execute
         from qso_dask.survey.clusters.choose import choose_cluster
@@ -107,10 +92,7 @@ def run(
         display.say(f"Note: {caution}\n")
     display.say(f"Results: {out / 'results.zarr'}\nTable:   {out / 'tables' / 'confidence.csv'}")
     if report:
-        with interruptible("The results are whole; `qso-dask report` writes their report."):
-            path, failure = closing_report(out)
-        if path or failure:
-            display.say(f"Note: {failure}" if failure else f"Report:  {out / 'report.html'}")
+        end_with_report(out, display)
     progress = outcome.progress
     if progress.total("failed") and not progress.total("ok") + progress.total("not_converged"):
         raise typer.Exit(1)

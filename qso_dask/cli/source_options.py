@@ -12,7 +12,6 @@ import typer
 
 if TYPE_CHECKING:
     from qso_dask.curves.options import IngestOptions
-    from qso_dask.curves.store import CurveStore
 
 LOG_SECONDS = 10
 
@@ -137,13 +136,3 @@ def ingest_progress() -> Iterator[Callable[[str, int, int], None]]:
             bars.update(stages[stage], completed=done, total=total or None)
 
         yield show
-
-
-def ingest_and_report(source: str, out: Path, options: "IngestOptions") -> "CurveStore":
-    """Ingest `source` under a progress bar, and print the summary."""
-    from qso_dask.pipeline.ingest import ingest, summary_text
-
-    with ingest_progress() as progress:
-        store = ingest(source, out, options, progress)
-    print(summary_text(store))
-    return store
