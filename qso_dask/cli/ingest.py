@@ -18,9 +18,9 @@ def ingest(
     options: "IngestOptions",
 ) -> None:
     """Read and check light curves once, for many runs."""
-    from qso_dask.curves.summary import describe
     from qso_dask.pipeline.ingest import ingest as read
+    from qso_dask.pipeline.ingest import summary_text
 
     with ingest_progress() as progress:
         store = read(source, out, options, progress)
-    print(describe(store.attrs))
+    print(summary_text(store))

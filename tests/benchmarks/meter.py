@@ -2,8 +2,10 @@
 
 import ctypes
 import json
+import math
 import os
 import resource
+import signal
 import subprocess
 import sys
 import time
@@ -20,18 +22,19 @@ class Cost(NamedTuple):
     """The MB of the largest process."""
 
 
-def measure(*arguments, status=0, env=None):
-    """The cost of `qso-dask` with these arguments."""
-    return measure_python("-m", "qso_dask.cli", *arguments, status=status, env=env)
+def measure(*arguments, status=0, env=None, limit=math.inf):
+    """The cost of `qso-dask` with these arguments. After `limit` seconds it raises TimeoutError.
 
-
-def measure_python(*arguments, status=0, env=None):
-    """A small process starts it, as a child's peak memory begins at its parent's."""
-    command = [sys.executable, __file__, sys.executable, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, env=env)
+    A small process starts the command, as a child's peak memory begins at its parent's.
+    """
+    command = [sys.executable, "-m", "qso_dask.cli", *map(str, arguments)]
+    meter = [sys.executable, __file__, str(limit), *command]
+    done = subprocess.run(meter, capture_output=True, text=True, env=env)
     ended, *cost = json.loads(done.stdout)
+    if cost[0] >= limit:
+        raise TimeoutError
     if ended != status:
-        raise RuntimeError(f"{' '.join(command[2:])} exited with {ended}:\n{done.stderr[-2000:]}")
+        raise RuntimeError(f"{' '.join(command[3:])} exited with {ended}:\n{done.stderr[-2000:]}")
     return Cost(*cost)
 
 
@@ -39,7 +42,10 @@ if __name__ == "__main__":
     # Workers outlive their parent for a moment, and count only if somebody waits for them.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     start = time.perf_counter()
-    ended = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
+    child = subprocess.Popen(sys.argv[2:], stdout=subprocess.DEVNULL)
+    signal.signal(signal.SIGALRM, lambda *_: child.terminate())
+    signal.setitimer(signal.ITIMER_REAL, min(float(sys.argv[1]), 1e6))
+    ended = child.wait()
     wall = time.perf_counter() - start
     with suppress(ChildProcessError):
         while True:
