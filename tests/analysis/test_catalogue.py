@@ -33,7 +33,7 @@ def test_each_format_reads_back_across_blocks(unfinished, suffix, tmp_path, monk
     analysis.write_catalogue(unfinished, path)
     texts = ["curve", "source_margin", "best_model", "runner_up"]
     if suffix == "csv":
-        found = pd.read_csv(path, dtype=dict.fromkeys(texts, str))
+        found = pd.read_csv(path, dtype=dict.fromkeys(texts, str), float_precision="round_trip")
         assert "'=1+1" in set(found.curve)
         found[texts] = found[texts].fillna("").map(lambda text: text.removeprefix("'"))
     elif suffix == "parquet":

@@ -10,7 +10,7 @@ from tests.analysis.conftest import AWKWARD
 
 def test_an_object_plot_shows_the_runs_numbers(run):
     figure, curve = analysis.plot_object(run, "q03"), run.curve("q03")
-    top, bottom, ranking = figure.axes
+    top, bottom, ranking, *_ = figure.axes
     assert top.yaxis_inverted()
     assert (top.get_ylabel(), bottom.get_xlabel()) == ("magnitude (mag)", "MJD (days)")
     np.testing.assert_array_equal(top.lines[0].get_ydata(), curve.mag)
@@ -26,7 +26,13 @@ def test_awkward_ids_are_not_formulas(run, tmp_path):
         for name, shown in ((AWKWARD[1], AWKWARD[1]), (AWKWARD[4], r"\u661f é")):
             figure = analysis.plot_object(run, name, "cauchy")
             analysis.save_figure(figure, tmp_path / "a.pdf")
-            assert figure.subfigs[0].get_suptitle().replace(r"\$", "$").startswith(f"{shown}: ")
+            assert (
+                figure.subfigs[0]
+                .subfigs[0]
+                .get_suptitle()
+                .replace(r"\$", "$")
+                .startswith(f"{shown}: ")
+            )
 
 
 def test_missing_fits(unfinished):
@@ -52,7 +58,7 @@ def test_population_figures_plot_the_right_values(run):
 
 
 def test_without_redshifts_only_one_figure_is_lost(bare):
-    for number in FIGURES.keys() - {1, 9, 11}:
+    for number in FIGURES.keys() - {1, 9, 11, 13}:
         labels = [axes.get_xlabel() for axes in analysis.paper_figure(bare, number).figure.axes]
         assert not any("rest frame" in label or "redshift" in label for label in labels)
     with pytest.raises(InputError, match="no redshifts"):

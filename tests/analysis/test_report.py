@@ -26,7 +26,7 @@ def test_the_report_of_an_unfinished_run(unfinished, page, capsys):  # noqa: F81
 
     assert page.locator("h1").inner_text() == "<i>unfinished"
     assert "10 of 186 tasks are not computed yet" in page.locator(".caution").first.inner_text()
-    assert page.evaluate("[...document.images].map(i => i.naturalWidth > 400)") == [True] * 11
+    assert page.evaluate("[...document.images].map(i => i.naturalWidth > 400)") == [True] * 12
     first = page.locator("#tables table").first.locator("tbody tr").all_inner_texts()
     frame = analysis.confidence_table(unfinished.results).frame
     assert {row.split()[0]: int(row.split()[6]) for row in first} == frame["best"].to_dict()
@@ -34,7 +34,8 @@ def test_the_report_of_an_unfinished_run(unfinished, page, capsys):  # noqa: F81
     assert f"{CAUSE}\t{AWKWARD[0]}" in page.locator("#tasks").inner_text()
     assert "31 curves" in page.locator("#data").inner_text()
     assert unfinished.results.attrs["input_digest"] in page.locator("#provenance").inner_text()
-    assert not page.locator("script, i, #omitted").count()
+    assert not page.locator("script, i").count()
+    assert "The run lacks dho" in page.locator("#omitted").inner_text()
     assert not events
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
     page.set_viewport_size({"width": 400, "height": 800})
@@ -112,7 +113,7 @@ def test_the_commands(run, bare, capsys, tmp_path):
     assert [path.name for path in (folder / "plots").iterdir()] == ["%2E.%2Fa%7Cb%2A.png"]
     _, text, _ = invoke(capsys, "figures", bare.folder.path, "--out", tmp_path)
     assert "Figure 9: Not made. The run has no redshifts" in text
-    assert [path.read_bytes()[:4] for path in tmp_path.glob("*.pdf")] == [b"%PDF"] * 10
+    assert [path.read_bytes()[:4] for path in tmp_path.glob("*.pdf")] == [b"%PDF"] * 11
 
 
 @pytest.mark.parametrize(
