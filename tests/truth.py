@@ -8,11 +8,11 @@ from scipy.linalg import expm, solve_continuous_lyapunov
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
+from qso_dask.curves.cadences import stripe82_like_times
 from qso_dask.curves.curve import LightCurve
 from qso_dask.models.priors import Priors, load_priors
 from qso_dask.models.registry import MODELS
 from qso_dask.models.simulation import simulate_mags
-from qso_dask.curves.cadences import stripe82_like_times
 
 PRIORS = Priors(
     parameters={

@@ -87,14 +87,16 @@ def adapt(posterior: Posterior, stream: Stream, plan: Plan) -> Proposal:
         and max(map(abs, centre[: len(model.noise)])) <= _USUAL_REACH
         and len(posterior.likelihood.curve) <= USUAL_EPOCHS
     )
-    if usual or len(model.noise) < 2 or not plan.restarts:
-        return first.proposal
+    starts = posterior.hidden_modes(centre, stream)
     # The first round sees little of a narrow or remote posterior, and may have missed a mode.
+    if not usual and len(model.noise) > 1 and plan.restarts:
+        others = posterior.other_starts(centre, stream.sobol(dimensions, plan.restarts))
+        starts += [Proposal.around(start, _RESTART_WIDTH) for start in others]
+    if not starts:
+        return first.proposal
     climbs = [first]
-    for start in posterior.other_starts(centre, stream.sobol(dimensions, plan.restarts)):
-        points = Proposal.around(start, _RESTART_WIDTH).draw(
-            stream.sobol(dimensions, plan.round), 1
-        )
+    for start in starts:
+        points = start.draw(stream.sobol(dimensions, plan.round), 1)
         climbs.append(_climb(posterior, stream, plan, points))
     return Proposal.merged([(climb.proposal, climb.log_evidence) for climb in climbs])
 

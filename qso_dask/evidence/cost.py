@@ -6,11 +6,13 @@ from numpy.typing import ArrayLike, NDArray
 from qso_dask.curves.curve import MIN_EPOCHS
 from qso_dask.evidence.plan import USUAL_EPOCHS, plan_for
 from qso_dask.evidence.settings import PRIOR_DRAWS, EstimatorSettings
+from qso_dask.kernels.codes import COMPONENTS, OSCILLATOR
 from qso_dask.models.model import Model
 from qso_dask.models.parts import StableWalk
 
 _TYPICAL_EPOCHS, _TYPICAL_BASELINE = 60, 3000
 _TASK, _SCAN, _POINT = 2e-4, 3e-3, 1e-7
+_DEARER = {COMPONENTS: 2.5, OSCILLATOR: 4.0}
 
 
 def seconds(
@@ -21,7 +23,7 @@ def seconds(
     if isinstance(model.process, StableWalk):
         point = 12 * _POINT * len(model.noise)
     else:
-        point = _POINT * len(model.parameters) * (2.5 if model.exchangeable else 1)
+        point = _POINT * len(model.parameters) * _DEARER.get(model.process.memory, 1)
     if settings.estimator == "prior":
         typical = np.asarray(PRIOR_DRAWS * point)
     else:

@@ -11,9 +11,11 @@ from qso_dask.evidence.integral import Stream
 from qso_dask.evidence.periodic import PeriodicPosterior
 from qso_dask.evidence.posterior import Posterior
 from qso_dask.evidence.prior_sampling import average_over_prior
+from qso_dask.evidence.resonances import OscillatorPosterior
 from qso_dask.evidence.result import Estimate, Status
 from qso_dask.evidence.settings import MIN_ERROR, EstimatorSettings
 from qso_dask.evidence.summary import summarise
+from qso_dask.kernels.codes import OSCILLATOR
 from qso_dask.models.likelihood import Likelihood
 from qso_dask.models.model import Model
 from qso_dask.models.priors import Priors, load_priors
@@ -60,6 +62,8 @@ def adaptive_posterior(
     """The integrand that the adaptive estimator takes."""
     if likelihood.model.periodic:
         return PeriodicPosterior(likelihood, priors, stream, effort)
+    if likelihood.model.process.memory == OSCILLATOR:
+        return OscillatorPosterior(likelihood, priors)
     return Posterior(likelihood, priors)
 
 

@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from qso_dask.kernels.codes import OSCILLATOR
 from qso_dask.models.model import Model
 from qso_dask.models.parts import StableWalk, White
 
@@ -32,13 +33,17 @@ class Plan(NamedTuple):
 def plan_for(model: Model, effort: float = 1.0) -> Plan:
     dimensions = len(model.noise) + model.mean.count + (not model.linear)
     # Where nothing but a volatility absorbs a misfit, fitting any long run of epochs is a mode.
-    rugged = isinstance(model.process, White) and not model.linear
+    rugged = isinstance(model.process, White) and bool(model.volatility.parameters)
     if model.periodic and not model.linear:
         plan = Plan(8192, 4096, 400, 600, 4096, 20, restarts=0, unseen=0.004)
     elif rugged:
         plan = Plan(1024, 512, 64, 96, 1024, 3)
     elif isinstance(model.process, StableWalk):
         plan = Plan(256, 256, 32, 48, 512, 1) if dimensions < 4 else Plan(512, 512, 64, 96, 1024, 3)
+    elif model.periodic and model.errors.parameters:
+        plan = Plan(1024, 1024, 96, 128, 4096, 3)
+    elif model.errors.parameters or model.process.memory == OSCILLATOR:  # bent, or many modes
+        plan = Plan(1024, 512, 64, 96, 2048, 3)
     elif dimensions < 3:
         plan = Plan(256, 256, 32, 48, 512, 1)
     else:

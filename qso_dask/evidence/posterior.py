@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri_exp
+from scipy.special import log_ndtr, ndtri, ndtri_exp
 
 from qso_dask.evidence.proposal import Proposal
 from qso_dask.kernels.coordinates import constrain
@@ -14,6 +14,9 @@ from qso_dask.kernels.linear import solve_linear
 from qso_dask.models.families import LogNormal, LogUniform, Uniform
 from qso_dask.models.likelihood import NO_ROWS, Likelihood, Points
 from qso_dask.models.parts import StableWalk, Wiener
+
+if TYPE_CHECKING:
+    from qso_dask.evidence.integral import Stream
 
 Axis = tuple[float, float, float, float]
 """A row of the table that `constrain` takes."""
@@ -76,6 +79,12 @@ class Posterior:
         values, log_prior = constrain(ordered, self.axes[: len(z)])
         return values, log_prior + 0.5 * (ordered[taus] ** 2 - z[taus] ** 2).sum(axis=0)
 
+    def coordinates(self, values: Floats, rows: slice) -> Floats:
+        """About the reverse of `constrain`, for some rows; a value beyond a bound goes to it."""
+        bounded, offset, scale, logarithmic = self.axes[rows].T[:, :, None]
+        x = (np.log(values, out=values.copy(), where=logarithmic > 0) - offset) / scale
+        return np.where(bounded > 0, ndtri(x.clip(1e-4, 1 - 1e-4)), x)
+
     def __call__(self, z: Floats) -> Batch:
         values, log_prior = self.constrain(z)
         n = len(self.model.noise)
@@ -129,6 +138,10 @@ class Posterior:
                     start[k : k + fast] = found[k] if found[k] < -3 else ladder[0]
                     starts.append(start)
         return starts
+
+    def hidden_modes(self, found: Floats, stream: "Stream") -> list[Proposal]:
+        """Proposals from which to climb to modes that only a search can find."""
+        return []
 
     def evaluate(
         self, noise: Floats, frequency: Floats, linear: Floats, log_prior: Floats | float = 0.0
