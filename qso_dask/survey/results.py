@@ -40,6 +40,7 @@ def open_results(run: str | os.PathLike[str], model: str | None = None) -> xr.Da
             stored = results.variables[name]
             data = indexing.LazilyIndexedArray(_WithJournal(store, journalled, name, model, stored))
             results[name] = xr.Variable(stored.dims, data, stored.attrs)
+    results = _with_plain_text(results)
     if results.nbytes <= LOAD_BYTES:
         # A live driver writes the status last, so it is read first.
         for name in sorted(map(str, results.variables), key=lambda name: name != "status"):
@@ -48,8 +49,39 @@ def open_results(run: str | os.PathLike[str], model: str | None = None) -> xr.Da
     return results
 
 
-class _WithJournal(BackendArray):
-    """A variable that is read on demand, with journalled results in place of pending ones."""
+def _with_plain_text(results: xr.Dataset) -> xr.Dataset:
+    """Text as Python's own strings: `where` and `idxmax` fail on numpy's, which hold no NaN."""
+    for name, stored in dict(results.variables).items():
+        if stored.dtype.kind == "T":
+            data = indexing.LazilyIndexedArray(_AsObjects(stored))
+            values = stored.values.astype(object) if name in results.indexes else data
+            results[name] = xr.Variable(stored.dims, values, stored.attrs)
+    return results
+
+
+class _OnDemand(BackendArray):
+    """A variable whose values are read when they are used."""
+
+    shape: tuple[int, ...]
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
+        support = indexing.IndexingSupport.BASIC
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
+
+    def _read(self, key: tuple[int | slice, ...]) -> NDArray[Any]:
+        raise NotImplementedError
+
+
+class _AsObjects(_OnDemand):
+    def __init__(self, stored: xr.Variable) -> None:
+        self.stored, self.shape, self.dtype = stored, stored.shape, np.dtype(object)
+
+    def _read(self, key: tuple[int | slice, ...]) -> NDArray[Any]:
+        return self.stored[key].values.astype(object)
+
+
+class _WithJournal(_OnDemand):
+    """Has journalled results in place of pending ones."""
 
     def __init__(
         self,
@@ -61,10 +93,6 @@ class _WithJournal(BackendArray):
     ) -> None:
         self.store, self.journalled, self.name, self.model = store, journalled, name, model
         self.shape, self.dtype = stored.shape, stored.dtype
-
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
-        support = indexing.IndexingSupport.BASIC
-        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
 
     def _read(self, key: tuple[int | slice, ...]) -> NDArray[Any]:
         wanted = np.arange(self.shape[0])[key[0]]

@@ -64,6 +64,18 @@ assert "qso_dask" not in sys.modules
     assert (done.returncode, done.stderr) == (0, "")
 
 
+@pytest.mark.parametrize("load_bytes", [0, 10**8])
+def test_everyday_xarray_works_on_text(undisturbed, monkeypatch, load_bytes):
+    monkeypatch.setattr("qso_dask.survey.results.LOAD_BYTES", load_bytes)
+    results, fits = qd.open_results(undisturbed), qd.open_results(undisturbed, "ou")
+    assert fits["failure"].sel(curve="003").item() == ""
+    long = results.where(results["n_epochs"] > 30, drop=True)
+    best = long["log10_evidence"].idxmax("model").values.tolist()
+    assert best == [MODELS[k] for k in long["log10_evidence"].values.argmax(axis=1)]
+    assert results["log10_evidence"].idxmax("model").isnull().values.nonzero()[0].tolist() == [7]
+    assert fits.where(results["n_epochs"] > 30, drop=True).sizes["curve"] == len(best)
+
+
 def test_a_copied_run_opens_by_either_path(undisturbed, tmp_path):
     copy = shutil.copytree(undisturbed, tmp_path / "copy")
     xr.testing.assert_identical(qd.open_results(copy), stored(undisturbed)[""])
