@@ -10,26 +10,34 @@ from tests.survey.harness import thread_client
 FLAWS = {"ou_jitter": "p_scale", "ou_outliers": "p_shape", "sinusoid": "p_memory"}
 
 
-@pytest.fixture(scope="module")
-def known(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("goodness")
-    values = {"error_scale": 0.3, "jitter": 0, "outlier_fraction": 0.1, "outlier_scatter": 1}
-    values |= {"period": 20, "amplitude": 0.5}
-    qd.simulate(folder / "a", {"ou": 30, **dict.fromkeys(FLAWS, 1)}, count=660, values=values)
+def fitted(folder, models, **options):
+    qd.simulate(folder / "a", models, **options)
     with thread_client(1) as client:
         qd.run(folder / "a", folder / "run", models="ou", client=client, progress=False)
     return analysis.Run(folder / "run")
 
 
-def test_p_values_are_uniform_on_ou_curves_and_small_on_others(known):
-    tests, truth = analysis.goodness_of_fit(known), known.results.true_model.values
+@pytest.fixture(scope="module")
+def known(tmp_path_factory):
+    return fitted(tmp_path_factory.mktemp("goodness"), "ou", count=660)
+
+
+def test_p_values_are_uniform_on_ou_curves(known):
+    tests = analysis.goodness_of_fit(known)
     for name in ("p_value", *FLAWS.values()):
-        p = tests[name].values[truth == "ou"]
+        p = tests[name].values
         assert stats.kstest(p, "uniform").statistic < 0.1
         assert stats.binomtest(int((p < 0.05).sum()), p.size, 0.05).pvalue > 0.01
+
+
+def test_each_test_finds_its_flaw_on_a_dense_curve(tmp_path):
+    values = {"error_scale": 0.3, "jitter": 0, "outlier_fraction": 0.1, "outlier_scatter": 1}
+    values |= {"period": 100, "amplitude": 0.5}
+    flawed = fitted(tmp_path, list(FLAWS), count=30, values=values, baseline=400)
+    tests = analysis.goodness_of_fit(flawed)
     for model, name in FLAWS.items():
-        assert np.median(tests[name].values[truth == model]) < 0.01
-        assert np.median(tests.p_value.values[truth == model]) < 0.03
+        own = tests.isel(curve=flawed.results.true_model.values == model)
+        assert max(own[name].median(), own.p_value.median()) < 0.01
 
 
 def test_the_statistics_are_those_of_the_dense_matrix(run):
