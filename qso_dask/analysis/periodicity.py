@@ -137,9 +137,9 @@ def describe_pools(
             "epochs": span(observed.n_epochs[pool]),
             "baseline": span(observed.baseline[pool]),
             "curves": len(pool),
-            "nulls": len(tail.weight) if tail else 0,
+            "nulls": len(tail.families[0].weight) if tail else 0,
             "resolution": tail.resolution if tail else None,
-            **(dict(zip(FAMILIES, tail.shares(2.0)[0].tolist(), strict=True)) if tail else {}),
+            **{n: float(tail.families[k].share(2.0)[0]) for k, n in enumerate(FAMILIES) if tail},
         }
         for number, (pool, tail) in enumerate(zip(pools, tails, strict=True), 1)
     ]

@@ -7,19 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
-from scipy.special import logsumexp
 
 from qso_dask.analysis import periodicity as saved
 from qso_dask.analysis.aliases import alias_names
 from qso_dask.analysis.run import Run
 from qso_dask.curves.summary import counted
 from qso_dask.errors import InputError
-from qso_dask.evidence.integral import DEX
 from qso_dask.evidence.result import Status
 from qso_dask.evidence.significance import design
 from qso_dask.evidence.significance.design import FAMILIES, NOISE, PERIODIC, Floats, Observed
-from qso_dask.evidence.significance.experiments import Injections, Nulls, Rivals
-from qso_dask.evidence.significance.p_values import Tails, q_values
+from qso_dask.evidence.significance.experiments import Injections, Nulls, Rivals, with_ringing
+from qso_dask.evidence.significance.p_values import Tails, pool_tails, q_values
 from qso_dask.pipeline.period_evidences import finish_evidences, read_observed, search_methods
 from qso_dask.pipeline.report import closing_report
 from qso_dask.survey.clusters.base import Cluster
@@ -109,7 +107,7 @@ class _Test:
         cautions = _evidence_cautions(evidences)
         if not observed.searched.size:
             raise InputError(" ".join(["No curve has a Bayes factor.", *cautions]))
-        priors = {name: method.priors for name, method in self.methods.items()}
+        priors = with_ringing({name: method.priors for name, method in self.methods.items()})
         search_priors = self.methods[PERIODIC].describe()["priors"]
 
         (rivals,) = self._run([(Rivals(priors, self.seed), design.rival_trials(observed))])
@@ -125,7 +123,7 @@ class _Test:
         )
         cautions += _trial_cautions([rivals, *simulated, found])
 
-        tails = [_tails(*pair) for pair in zip(null_trials, simulated, strict=True)]
+        tails = pool_tails([*map(len, pools)], null_trials, [own.values for own in simulated])
         columns |= _significance(observed, pools, tails)
         columns["cycles"] = observed.baseline / columns["period"]
         columns["alias"] = alias_names(columns["period"], observed.baseline)
@@ -150,7 +148,7 @@ class _Test:
 
     def _null_trials(self, nulls: Nulls, observed: Observed, pool: Any, chance: Floats) -> Any:
         seconds = nulls.seconds(observed.n_epochs[pool], observed.baseline[pool])[1].mean()
-        count = design.null_count(len(pool), seconds, self.effort)
+        count = design.null_count(observed, pool, seconds, self.effort)
         deepest = design.deepest_p(observed.searched.size)
         return design.null_trials(observed, pool, chance, count, deepest, self._rng(1, pool[0]))
 
@@ -162,9 +160,8 @@ def _weigh_rivals(observed: Observed, columns: dict[str, Any], rivals: Floats) -
         (observed.log10_bayes_factor[rows], columns["log10_evidence"][rows, None] - rivals)
     )
     against = np.where(np.isnan(against), against[:, :1], against)
-    odds = -DEX * logsumexp(-against / DEX, axis=1, b=1 / len(FAMILIES))
     chance, columns["log10_bayes_factor_worst"] = np.zeros(size), np.full(size, np.nan)
-    chance[rows] = design.chance_of_period(odds, observed.searched.size)
+    chance[rows] = design.membership(-design.log10_mean(-against), 1, observed.searched.size)
     columns["log10_bayes_factor_worst"][rows] = against.min(axis=1)
     return chance
 
@@ -174,15 +171,6 @@ def _injection_grid(observed: Observed, priors: dict[str, Any]) -> tuple[Floats,
     longest = np.median(observed.baseline[observed.searched]) / period["min_cycles"]
     scale = priors["amplitude"]["scale"]
     return design.injection_grid(period["low"], min(period["high"], longest), scale)
-
-
-def _tails(trials: design.Trials, nulls: Outcomes) -> Tails | None:
-    """None if so many nulls failed that the rest cannot speak for them."""
-    good = ~np.isnan(nulls.values[:, 0])
-    if good.mean() < 0.5:
-        return None
-    weight = nulls.values[:, 0] * trials["mass"]
-    return Tails(nulls.values[good, 1:], weight[good], ~trials["suspect"][good])
 
 
 def _significance(

@@ -12,8 +12,11 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 PERIODIC, NOISE = "sinusoid_ou_jitter", "ou_jitter"
-RIVALS = ("dho", "power_law", "ou_outliers")
-FAMILIES = (NOISE, *RIVALS)
+FAMILIES = (NOISE, "dho", "power_law", "ou_outliers")
+RINGING = "ringing"
+"""`dho` under priors that let it ring. One curve seldom says enough to pull the usual priors that
+far, so the share of such noise is learned from the whole survey, and then counts as `dho`."""
+NOISES = (*FAMILIES, RINGING)
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
@@ -21,16 +24,17 @@ Trials = NDArray[np.void]
 
 _EPOCH_FACTOR, _BASELINE_FACTOR = 2.5, 10.0
 """The curves of a pool are alike to within these."""
-_NULLS_PER_ROOT, _FEWEST_NULLS, _USUAL_NULLS, _MOST_NULLS = 20, 64, 160, 10_000
+_NULLS_PER_ROOT, _FEWEST_NULLS, _USUAL_NULLS, _MOST_NULLS = 20, 80, 160, 10_000
 _SECONDS_PER_POOL = 20.0
-"""A small pool whose `_USUAL_NULLS` would take longer than this has fewer."""
+"""A small pool has under `_USUAL_NULLS` if they would take longer, or no curve is favoured."""
 _DEEPEST_P, _DEEPEST_TIMES_CURVES = 1e-5, 0.005
-_LOOK_ELSEWHERE = 7.0
-"""About the ln of the number of frequencies at which noise gets its chance."""
+_LOOK_ELSEWHERE = 10.0
+"""The ln of the number of frequencies at which noise gets its chance, with a margin."""
 _SUSPECT = 1.0
 """Above this log10 Bayes factor, a curve's noise may be of a rare kind that mimics periods."""
 _FOR_SUSPECTS = 0.3
 _PLAIN, _PLAIN_FOR_SUSPECTS = 0.3, 0.6
+_ITERATIONS = 300
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 _PERIOD_BINS = 6
@@ -80,19 +84,26 @@ def pools(observed: Observed) -> list[Rows]:
     return sorted((rows[key == value] for value in np.unique(key)), key=len, reverse=True)
 
 
-def chance_of_period(log10_odds: Floats, n_curves: int) -> Floats:
-    """The probability that each curve is periodic, given its Bayes factor against all the noises.
+def membership(log10_odds: Floats, counts: Floats | float, n_curves: float) -> Floats:
+    """The probability that each curve is of some kind, given its Bayes factor for that kind.
 
-    The prior is the share of periodic curves among the `n_curves`, which is estimated alongside.
+    The prior is the kind's share among the `n_curves`, which is estimated alongside. Each factor
+    stands for `counts` curves, and the curves that none stands for are not of the kind.
 
-    >>> chance_of_period(np.array([0.5, 2.0, 9.0]), 2000).round(2)
+    >>> membership(np.array([0.5, 2.0, 9.0]), 1, 2000).round(2)
     array([0.  , 0.09, 1.  ])
     """
     chance = np.zeros(len(log10_odds))
-    for _ in range(50):
-        share = (chance.sum() + 1) / (n_curves + 10)
+    for _ in range(_ITERATIONS):
+        share = ((chance * counts).sum() + 1) / (n_curves + 10)
         chance = expit(math.log(10) * log10_odds + math.log(share / (1 - share)))
     return chance
+
+
+def log10_mean(log10_evidences: Floats) -> Floats:
+    """Of each row: the evidence of its models together."""
+    ln_10, columns = math.log(10), log10_evidences.shape[1]
+    return (np.logaddexp.reduce(ln_10 * log10_evidences, axis=1) - math.log(columns)) / ln_10
 
 
 def deepest_p(n_curves: int) -> float:
@@ -100,9 +111,10 @@ def deepest_p(n_curves: int) -> float:
     return min(_DEEPEST_P, _DEEPEST_TIMES_CURVES / n_curves)
 
 
-def null_count(pool_size: int, seconds_each: float, effort: float) -> int:
-    fewest = np.clip(_SECONDS_PER_POOL / seconds_each, _FEWEST_NULLS, _USUAL_NULLS)
-    return round(effort * np.clip(_NULLS_PER_ROOT * pool_size**0.5, fewest, _MOST_NULLS))
+def null_count(observed: Observed, pool: Rows, seconds_each: float, effort: float) -> int:
+    worthwhile = _SECONDS_PER_POOL / seconds_each * (observed.log10_bayes_factor[pool].max() > 0)
+    fewest = np.clip(worthwhile, _FEWEST_NULLS, _USUAL_NULLS)
+    return round(effort * np.clip(_NULLS_PER_ROOT * len(pool) ** 0.5, fewest, _MOST_NULLS))
 
 
 def null_trials(

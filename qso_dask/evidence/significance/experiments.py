@@ -17,24 +17,44 @@ from qso_dask.evidence.adaptive import integrate
 from qso_dask.evidence.estimate import adaptive_posterior
 from qso_dask.evidence.integral import Integral, Stream
 from qso_dask.evidence.settings import EstimatorSettings
-from qso_dask.evidence.significance.design import FAMILIES, NOISE, PERIODIC, RIVALS, sinusoid
+from qso_dask.evidence.significance.design import (
+    FAMILIES,
+    NOISE,
+    NOISES,
+    PERIODIC,
+    RINGING,
+    log10_mean,
+    sinusoid,
+)
 from qso_dask.evidence.significance.tilt import Tilt
 from qso_dask.kernels.jit import Floats
+from qso_dask.models.families import LogUniform
 from qso_dask.models.likelihood import Likelihood
 from qso_dask.models.priors import Priors
 from qso_dask.models.registry import MODELS
 from qso_dask.models.simulation import simulate_mags
 
-_ROUGH = 0.1
-"""The target error in dex. So small a scatter in the nulls raises a p-value by under 1%."""
+_ROUGH, _EFFORT = 0.1, 0.5
+"""The target error in dex, and the share of the usual samples. They scatter a Bayes factor by
+0.02 dex, which changes a p-value by under 1%."""
+
+_MODELS = {name: MODELS["dho" if name == RINGING else name] for name in (PERIODIC, *NOISES)}
 
 Trial = Callable[[np.void], list[float]]
+
+
+def with_ringing(priors: Mapping[str, Priors]) -> dict[str, Priors]:
+    """The priors of the periodic model and of the families, and from those of `dho` the last."""
+    wide = priors["dho"].adjusted(width=2)
+    rings = {"damping": LogUniform(low=0.1, high=1.5), "sigma_ratio": LogUniform(low=0.03, high=2)}
+    models = wide.models | {"dho": wide.models.get("dho", {}) | rings}
+    return {**priors, RINGING: wide.model_copy(update={"models": models})}
 
 
 @dataclass(frozen=True, eq=False)
 class _Experiment:
     priors: Mapping[str, Priors]
-    """Of the periodic model and of each family of noise."""
+    """As `with_ringing` gives them."""
     seed: int
 
     label: ClassVar[str]
@@ -45,14 +65,17 @@ class _Experiment:
 
     def describe(self) -> Any:
         """All that the results depend on, besides the curves and the trials."""
-        models = {n: [MODELS[n].version, p.describe(MODELS[n])] for n, p in self.priors.items()}
+        models = {n: [_MODELS[n].version, p.describe(_MODELS[n])] for n, p in self.priors.items()}
         return [self.label, self.version, self.seed, models]
 
     def seconds(self, n_epochs: Floats, baseline: Floats) -> tuple[Floats, Floats]:
         """The time that each curve takes once, and the time of each of its trials."""
         once, each = (
             sum(
-                (cost.seconds(MODELS[name], n_epochs, baseline, EstimatorSettings()) for name in n),
+                (
+                    cost.seconds(_MODELS[name], n_epochs, baseline, EstimatorSettings())
+                    for name in n
+                ),
                 np.zeros(len(n_epochs)),
             )
             for n in (self.each_curve, self.each_trial)
@@ -60,10 +83,10 @@ class _Experiment:
         return once, each
 
     def integral(self, curve: LightCurve, name: str) -> Integral:
-        model, stream = MODELS[name], Stream(self.seed, name, curve.digest)
+        model, stream = _MODELS[name], Stream(self.seed, name, curve.digest)
         priors = self.priors[name].for_model(model, curve.baseline)
-        posterior = adaptive_posterior(Likelihood(model, curve), priors, stream, 1.0)
-        return integrate(posterior, stream, _ROUGH, 1.0)
+        posterior = adaptive_posterior(Likelihood(model, curve), priors, stream, _EFFORT)
+        return integrate(posterior, stream, _ROUGH, _EFFORT)
 
     def bayes_factor(self, cadence: LightCurve, mag: Floats) -> tuple[float, float]:
         """Its log10 for these magnitudes, and their median frequency."""
@@ -81,46 +104,47 @@ class _Experiment:
 class Rivals(_Experiment):
     """The log10 evidences of the other families of noise."""
 
-    label, outputs, each_trial = "rivals", RIVALS, RIVALS
+    label, outputs, each_trial = "rivals", NOISES[1:], NOISES[1:]
 
     def __call__(self, curve: LightCurve) -> Trial:
-        return lambda _: [self.integral(curve, name).log10_evidence for name in RIVALS]
+        return lambda _: [self.integral(curve, name).log10_evidence for name in NOISES[1:]]
 
 
 class Nulls(_Experiment):
-    """A weight, and the Bayes factor of noise from each family's posterior on the curve."""
+    """A weight, the curve's log10 odds of ringing, and the Bayes factor of each fitted noise."""
 
-    label, outputs = "nulls", ("weight", *FAMILIES)
-    each_curve, each_trial = FAMILIES, (PERIODIC, NOISE) * len(FAMILIES)
+    label, outputs = "nulls", ("weight", "log10_odds", *NOISES)
+    each_curve, each_trial = NOISES, (PERIODIC, NOISE) * len(NOISES)
 
     def __call__(self, curve: LightCurve) -> Trial:
-        search = self.priors[PERIODIC].for_model(MODELS[PERIODIC], curve.baseline)
+        search = self.priors[PERIODIC].for_model(_MODELS[PERIODIC], curve.baseline)
 
         @cache
-        def fits(*wave: float) -> dict[str, tuple[Floats, Floats]]:
+        def fitted(*wave: float) -> dict[str, Integral]:
             mag = curve.mag - sinusoid(curve.time, *wave)
             rest = LightCurve.from_arrays(curve.time, mag, curve.mag_err)
-            return {name: self._posterior(rest, name) for name in FAMILIES}
+            return {name: self.integral(rest, name) for name in NOISES}
 
         def null(trial: np.void) -> list[float]:
-            rng, values = self.rng(curve, trial), {}
-            for name, (samples, shares) in fits(*trial["removed"].tolist()).items():
-                drawn = samples[:, rng.choice(len(shares), p=shares)].tolist()
-                names = [parameter.name for parameter in MODELS[name].parameters]
-                values[name] = dict(zip(names, drawn, strict=True))
-            tilt = Tilt(curve, MODELS[NOISE], values[NOISE], search)
+            rng, fits = self.rng(curve, trial), fitted(*trial["removed"].tolist())
+            values = {name: _draw(name, fit, rng) for name, fit in fits.items()}
+            tilt = Tilt(curve, _MODELS[NOISE], values[NOISE], search)
             normals, weight = tilt.draw(rng, trial["place"], trial["plain"], trial["reach"])
             mags = (
-                simulate_mags(MODELS[name], values[name], curve.time, curve.mag_err, rng, normals)
-                for name in FAMILIES
+                simulate_mags(_MODELS[name], values[name], curve.time, curve.mag_err, rng, normals)
+                for name in NOISES
             )
-            return [weight, *(self.bayes_factor(curve, mag)[0] for mag in mags)]
+            others = np.array([[fits[name].log10_evidence for name in FAMILIES]])
+            odds = fits[RINGING].log10_evidence - float(log10_mean(others)[0])
+            return [weight, odds, *(self.bayes_factor(curve, mag)[0] for mag in mags)]
 
         return null
 
-    def _posterior(self, curve: LightCurve, name: str) -> tuple[Floats, Floats]:
-        integral = self.integral(curve, name)
-        return Likelihood(MODELS[name], curve).to_values(integral.batch.points), integral.weight
+
+def _draw(name: str, fit: Integral, rng: np.random.Generator) -> dict[str, float]:
+    """The noise parameters from their posterior. No Bayes factor depends on the mean."""
+    drawn = fit.batch.points.noise[:, rng.choice(len(fit.weight), p=fit.weight)].tolist()
+    return {"mean": 0.0} | {p.name: x for p, x in zip(_MODELS[name].noise, drawn, strict=True)}
 
 
 class Injections(_Experiment):

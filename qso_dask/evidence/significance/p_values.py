@@ -1,12 +1,20 @@
 """From weighted nulls to p-values, and from those to false-discovery rates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from qso_dask.evidence.significance.design import (
+    FAMILIES,
+    NOISES,
+    RINGING,
+    Floats,
+    Trials,
+    membership,
+)
 
 _FAR_NULLS = 10
 
@@ -20,45 +28,79 @@ class PValues(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Tails:
-    """The nulls of one pool."""
+class Tail:
+    """The nulls of one family of noise."""
 
-    heights: Floats
-    """Their log10 Bayes factors, with a column for each family of noise."""
+    height: Floats
+    """Their log10 Bayes factors."""
     weight: Floats
     typical: NDArray[np.bool_]
-    """False for those of curves that were singled out, which say little of the resolution."""
+    """False for those that were singled out, which say little of the resolution."""
 
     @property
     def resolution(self) -> float:
-        """The p-value that ten nulls of the far tail add up to, in the worst-resolved family."""
+        """The p-value that ten nulls of the far tail add up to."""
         kept = self.typical | (self.typical.sum() < 2 * _FAR_NULLS)
-        far = np.argsort(self.heights[kept], axis=0)[-_FAR_NULLS:]
-        usual = np.median(self.weight[kept][far], axis=0).max() / self.weight.sum()
-        return min(1.0, _FAR_NULLS * float(usual))
+        far = np.argsort(self.height[kept])[-_FAR_NULLS:]
+        return min(1.0, _FAR_NULLS * float(np.median(self.weight[kept][far]) / self.weight.sum()))
+
+    def share(self, observed: Floats | float) -> tuple[Floats, Floats]:
+        """The weighted share of nulls at or above each value, and its standard error.
+
+        >>> Tail(np.array([1.0, 3]), np.array([3.0, 1]), np.ones(2, bool)).share(np.array([1, 2]))
+        (array([1.  , 0.25]), array([0.        , 0.26516504]))
+        """
+        falling = np.argsort(-self.height, kind="stable")
+        weight = self.weight[falling] / self.weight.sum()
+        above = np.searchsorted(-self.height[falling], -observed, "right")
+        sums, squares = (np.append(0, np.cumsum(weight**k)) for k in (1, 2))
+        share, inside = sums[above], squares[above]
+        return share, np.sqrt(inside * (1 - share) ** 2 + (squares[-1] - inside) * share**2)
+
+
+@dataclass(frozen=True, eq=False)
+class Tails:
+    """The nulls of one pool, with a tail for each of the `FAMILIES`."""
+
+    families: Sequence[Tail]
+
+    @property
+    def resolution(self) -> float:
+        return max(tail.resolution for tail in self.families)
 
     def p_values(self, observed: Floats) -> PValues:
-        """The largest, over the families, of the weighted share of nulls at or above each value.
-
-        >>> Tails(np.array([[0.0, 1], [1, 3]]), np.array([3.0, 1]), np.ones(2, bool)).shares(2.0)
-        (array([0.  , 0.25]), array([0.        , 0.26516504]))
-        """
-        shares, errors = self.shares(observed)
+        """The largest share over the families, but no less than the resolution."""
+        shares, errors = np.stack([tail.share(observed) for tail in self.families], axis=1)
         family, each = shares.argmax(axis=0), np.arange(len(observed))
         value = np.maximum(shares[family, each], self.resolution).clip(max=1.0)
         return PValues(value, errors[family, each], family)
 
-    def shares(self, observed: Floats | float) -> tuple[Floats, Floats]:
-        """For each family in a row, the share and its standard error."""
-        weight, shares, errors = self.weight / self.weight.sum(), [], []
-        for heights in self.heights.T:
-            falling = np.argsort(-heights, kind="stable")
-            above = np.searchsorted(-heights[falling], -observed, "right")
-            sums, squares = (np.append(0, np.cumsum(weight[falling] ** k)) for k in (1, 2))
-            share, inside = sums[above], squares[above]
-            shares.append(share)
-            errors.append(np.sqrt(inside * (1 - share) ** 2 + (squares[-1] - inside) * share**2))
-        return np.array(shares), np.array(errors)
+
+def pool_tails(
+    sizes: Sequence[int], trials: Sequence[Trials], nulls: Sequence[Floats]
+) -> list[Tails | None]:
+    """From each pool's number of curves, trials and outputs; None where half of those failed."""
+    good = [~np.isnan(outputs[:, 0]) for outputs in nulls]
+    odds = np.concatenate([outputs[kept, 1] for outputs, kept in zip(nulls, good, strict=True)])
+    masses = [own["mass"][kept] for own, kept in zip(trials, good, strict=True)]
+    counts = np.concatenate([n * m / m.sum() for n, m in zip(sizes, masses, strict=True)])
+    ringing = np.split(membership(odds, counts, sum(sizes)), np.cumsum([*map(len, masses)]))
+    return [
+        _tails(trials[k][kept], nulls[k][kept], ringing[k]) if kept.mean() >= 0.5 else None
+        for k, kept in enumerate(good)
+    ]
+
+
+def _tails(trials: Trials, nulls: Floats, ringing: Floats) -> Tails:
+    weight, typical = nulls[:, 0] * trials["mass"], ~trials["suspect"]
+    heights = dict(zip(NOISES, nulls[:, 2:].T, strict=True))
+    tails = {name: Tail(heights[name], weight, typical) for name in FAMILIES}
+    tails["dho"] = Tail(
+        np.append(heights["dho"], heights[RINGING]),
+        np.append(weight * (1 - ringing), weight * ringing),
+        np.append(typical & (ringing < 0.5), typical & (ringing >= 0.5)),
+    )
+    return Tails(list(tails.values()))
 
 
 def q_values(p: Floats) -> Floats:

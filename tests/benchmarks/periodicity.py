@@ -1,0 +1,76 @@
+"""False alarms and recoveries of the search for periods, in surveys whose truth is known.
+
+python -m tests.benchmarks.periodicity [SURVEY ...] [--keep FOLDER] [--workers N]
+
+Each survey has 2,000 curves at the times and errors of real Stripe 82 curves.
+"""
+
+import argparse
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+import qso_dask as qd
+from tests.conftest import SHARED
+
+TENTH_PERIODIC = {"ou": 9, "sinusoid_ou": 1}
+SURVEYS = {
+    "ou": ("ou", {}),
+    "dho": ("dho", {}),
+    "dho-critical": ("dho", {"values": {"damping": 1, "tau": 100, "sigma_ratio": 0.1}}),
+    "dho-ringing": ("dho", {"values": {"damping": 0.3, "tau": 60, "sigma_ratio": 0.3}}),
+    "outliers": ("ou_outliers", {}),
+    "many-outliers": ("ou_outliers", {"values": {"outlier_fraction": 0.1, "outlier_scatter": 0.5}}),
+    "errors-0.5": ("ou", {"misstate_errors": 0.5}),
+    "errors-4": ("ou", {"misstate_errors": 4}),
+    "injected": (TENTH_PERIODIC, {"values": {"amplitude": 0.2, "period": (2, 100)}}),
+}
+
+
+def stripe82(folder):
+    if not (path := folder / "stripe82.zarr").exists():
+        qd.ingest("stripe82", path, data_dir=SHARED / "data/stripe82")
+    return path
+
+
+def searched(source, run, workers, min_cycles=None, **reading):
+    """The results of the search, with the source's own columns."""
+    quiet = {"workers": workers, "report": False, "progress": False}
+    qd.run(source, run, models="ou_jitter", **quiet, **reading)
+    found = qd.periodicity(run, min_cycles=min_cycles, **quiet)
+    return found.merge(qd.open_results(run).drop_dims("model"))
+
+
+def validate(name, folder, workers):
+    (models, options), store = SURVEYS[name], folder / f"{name}.zarr"
+    if not store.exists():
+        seed = list(SURVEYS).index(name)
+        qd.simulate(store, models, count=2000, cadence=stripe82(folder), seed=seed, **options)
+    found = searched(store, folder / name, workers).to_dataframe().dropna(subset="p_value")
+    noise = found[found.true_model != "sinusoid_ou"]
+    print(
+        f"{name}: of {len(noise):,} curves of noise, {(noise.p_value < 0.01).mean():.2%} have "
+        f"p < 0.01 and {(noise.q_value < 0.05).sum()} have q < 0.05; the smallest p is "
+        f"{noise.p_value.min():.1e}, and the largest log10 B {noise.log10_bayes_factor.max():.1f}",
+        flush=True,
+    )
+    if len(waves := found.drop(noise.index)):
+        chosen = waves[waves.q_value < 0.05]
+        right = np.abs(1 / chosen.period - 1 / chosen.true_period) * chosen.baseline < 1
+        print(f"  {len(chosen)} of {len(waves)} sinusoids found, {right.sum()} at the true period")
+
+
+def arguments(choices):
+    parser = argparse.ArgumentParser()
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(choices)}; by default all")
+    parser.add_argument("--keep", type=Path, help="a folder for the runs, so as to resume")
+    parser.add_argument("--workers", type=int)
+    return parser.parse_args()
+
+
+if __name__ == "__main__":
+    given = arguments(SURVEYS)
+    with TemporaryDirectory() as scratch:
+        for name in given.names or SURVEYS:
+            validate(name, given.keep or Path(scratch), given.workers)
