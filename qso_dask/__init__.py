@@ -1,6 +1,7 @@
 """Bayesian model comparison for every light curve in a quasar survey."""
 
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -23,10 +24,18 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+def _loader(package: str, homes: dict[str, str]) -> Callable[[str], Any]:
+    """A `__getattr__` for `package`, which imports each name from its home on first use."""
+
+    def load(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return getattr(import_module(f"{package}.{homes[name]}"), name)
+
+    return load
+
+
+__getattr__ = _loader(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

@@ -3,8 +3,7 @@
 Names load on first use, as the package's own do.
 """
 
-from importlib import import_module
-from typing import Any
+from qso_dask import _loader
 
 _EXPORTS = {
     "run": ["Run"],
@@ -28,12 +27,7 @@ _EXPORTS = {
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = _loader(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

@@ -41,9 +41,7 @@ def with_truth(run: Run) -> Run:
         )
     if len(run) < run.n_stored:
         raise InputError("The confusion matrix is of the whole run's cadences; leave out --ids")
-    if FOLDER not in run.cache:
-        run.cache[FOLDER] = Run(run.folder.path / FOLDER)
-    return run.cache[FOLDER]
+    return run.kept(FOLDER, lambda: Run(run.folder.path / FOLDER))
 
 
 def confusion_table(results: xr.Dataset, models: Models = None) -> Table:

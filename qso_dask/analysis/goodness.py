@@ -10,13 +10,14 @@ from scipy.special import chdtrc, log_ndtr, ndtr
 from qso_dask.analysis.run import Run
 from qso_dask.analysis.table import Table
 from qso_dask.curves.curve import LightCurve
-from qso_dask.curves.rows import ROW, Block, Floats, block_bounds
+from qso_dask.curves.picking import curves_at
+from qso_dask.curves.rows import ROW, Block, Floats
 from qso_dask.curves.summary import counted
 from qso_dask.models.registry import MODELS
 
 LAGS = 3
 LEVELS = (0.05, 0.01, 0.001)
-MOST_TABULATED = 50_000
+MOST_TABULATED = 20_000
 
 _MEANINGS = {
     "p_value": "chance that an OU process fails the worst of the three tests as badly",
@@ -36,12 +37,10 @@ def goodness_of_fit(run: Run) -> xr.Dataset:
     """
     best = run.fits("ou")[["mean", "sigma", "tau"]].sel(statistic="best_fit").to_dataarray().values
     fitted = np.flatnonzero(np.isfinite(best).all(axis=0))
-    values, rows = np.full((len(_MEANINGS), len(run)), np.nan), run.rows[fitted]
-    for start, stop in block_bounds(run.store.objects["n_epochs"]):
-        if (own := fitted[slice(*np.searchsorted(rows, [start, stop]))]).size:
-            wanted = run.rows[own].tolist()
-            curves = run.store.read(wanted[0], wanted[-1] + 1)
-            values[:, own] = _tests([curves[row - wanted[0]] for row in wanted], best[:, own])
+    values, done = np.full((len(_MEANINGS), len(run)), np.nan), 0
+    for curves in curves_at(run.store, run.rows[fitted]):
+        own, done = fitted[done : done + len(curves)], done + len(curves)
+        values[:, own] = _tests(curves, best[:, own])
     variables = {
         name: ("curve", column, {"long_name": meaning})
         for (name, meaning), column in zip(_MEANINGS.items(), values, strict=True)
@@ -51,10 +50,8 @@ def goodness_of_fit(run: Run) -> xr.Dataset:
 
 def tabulated(run: Run) -> tuple[Run, xr.Dataset]:
     """The curves of the table and the figure, a random sample of a large run, and their tests."""
-    if "goodness" not in run.cache:
-        sample = run.sample(MOST_TABULATED)
-        run.cache["goodness"] = sample, goodness_of_fit(sample)
-    return run.cache["goodness"]
+    sample = run.kept("sample", lambda: run.sample(MOST_TABULATED))
+    return sample, run.kept("goodness", lambda: goodness_of_fit(sample))
 
 
 def fit_table(run: Run) -> Table:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from qso_dask.analysis.blocks import rivals
 from qso_dask.analysis.odds import best_model
+from qso_dask.analysis.run import Run
 from qso_dask.analysis.table import Table
 from qso_dask.curves.summary import counted
 from qso_dask.errors import InputError
@@ -105,10 +106,10 @@ def best_fits(derive: Any, fits: xr.Dataset, results: xr.Dataset) -> xr.Dataset:
     return derive(best, results).assign(flags=best["flags"])
 
 
-def wins(results: xr.Dataset, model: str, among: str) -> tuple[NDArray[np.bool_], str]:
+def wins(of: Run | xr.Dataset, model: str, among: str) -> tuple[NDArray[np.bool_], str]:
     """On which curves `model` is best among the run's models of a set, and a sentence on that."""
-    names = list(dict.fromkeys([*rivals(results, among), model]))
-    best = best_model(results, names)
+    names = list(dict.fromkeys([*rivals(of.results if isinstance(of, Run) else of, among), model]))
+    best = of.best_model(names) if isinstance(of, Run) else best_model(of, names)
     sentence = f"Best is among {counted(len(names), 'model')}. {best.attrs['missing']}"
     return best["best_model"].values == model, sentence
 

@@ -2,9 +2,9 @@
 
 import copy
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from qso_dask.analysis.blocks import Models, model_names, split_names
+from qso_dask.analysis.odds import best_model
 from qso_dask.curves.curve import MIN_EPOCHS, LightCurve
 from qso_dask.curves.options import IngestOptions
 from qso_dask.curves.rows import block_bounds
@@ -28,6 +29,7 @@ from qso_dask.survey.results import open_results
 from qso_dask.survey.store import Journalled, ResultStore
 from qso_dask.yaml_file import validate
 
+T = TypeVar("T")
 Ids = str | os.PathLike[str] | Iterable[Any]
 """A file of ids, as `--ids` takes, or the ids themselves."""
 
@@ -50,8 +52,7 @@ class Run:
         """Which curves were selected, for captions."""
         self.rows = np.arange(self.n_stored)
         """Where the selected curves are in the run's stores."""
-        self.cache: dict[str, Any] = {}
-        """What several tables and figures of this selection need."""
+        self._kept: dict[Hashable, Any] = {}
         self._fits: dict[str, xr.Dataset] = {}
         if ids is not None:
             options = validate({"ids": ids}, IngestOptions, "In the list of ids")
@@ -83,8 +84,16 @@ class Run:
         self.rows, self.results = self.rows[mask], self.results.isel(curve=mask)
         self._fits = {name: fits.isel(curve=mask) for name, fits in self._fits.items()}
         self.notes = [f"Selected: {len(self):,} of the run's {self.n_stored:,} curves."]
-        self.cache = {}
-        vars(self).pop("photometry", None)
+        self._kept = {}
+
+    def kept(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What several tables and figures need, made once for this selection of curves."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        return cast(T, self._kept[key])
+
+    def best_model(self, models: list[str]) -> xr.Dataset:
+        return self.kept(("best", *models), lambda: best_model(self.results, models))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -153,7 +162,8 @@ class Run:
     def place(self, name: Any) -> int:
         """Where the curve with this id is along `curve`."""
         ids = self.results["curve"].values
-        if not (found := np.flatnonzero(ids == str(name))).size:
+        found = self.kept(("place", str(name)), lambda: np.flatnonzero(ids == str(name)))
+        if not found.size:
             raise InputError(
                 f"The run has no curve {str(name)!r}; its ids are written like {some(ids[:3])}"
             )
@@ -173,9 +183,12 @@ class Run:
         row = int(self.rows[self.place(name)])
         return self.store.read(row, row + 1)[0]
 
-    @cached_property
+    @property
     def photometry(self) -> xr.Dataset:
         """`median_mag`, `max_error` and `max_deviation` of each curve. It reads them all."""
+        return self.kept("photometry", self._photometry)
+
+    def _photometry(self) -> xr.Dataset:
         values = np.full((len(_PHOTOMETRY), self.n_stored), np.nan)
         for start, stop in block_bounds(self.store.objects["n_epochs"]):
             block = self.store.block("epochs", start, stop)

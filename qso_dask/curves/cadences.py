@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from numpy.random import Generator
 
-from qso_dask.curves.rows import Floats, Indices, block_bounds
+from qso_dask.curves.picking import curves_at
+from qso_dask.curves.rows import Floats, Indices
 from qso_dask.curves.store import CurveStore
 
 TYPICAL_MAGNITUDE = 20.2
@@ -71,9 +73,5 @@ def plain(
 
 def observed(store: CurveStore, rows: Indices) -> Iterator[Cadence]:
     """The times, errors and median magnitudes of the store's `rows`, which never decrease."""
-    for start, stop in block_bounds(store.objects["n_epochs"]):
-        own = rows[slice(*np.searchsorted(rows, [start, stop]))].tolist()
-        curves = store.read(own[0], own[-1] + 1) if own else []
-        for row in own:
-            curve = curves[row - own[0]]
-            yield Cadence.fixed(curve.time, curve.mag_err, curve.median)
+    for curve in chain.from_iterable(curves_at(store, rows)):
+        yield Cadence.fixed(curve.time, curve.mag_err, curve.median)

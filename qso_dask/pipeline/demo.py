@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from qso_dask.curves.cadences import stripe82_like
-from qso_dask.curves.cadences import stripe82_like_times as stripe82_like_cadence  # noqa: F401
 from qso_dask.models.population import TRUE_MODEL, Population
 from qso_dask.models.priors import load_priors
 from qso_dask.pipeline import truth

@@ -5,6 +5,7 @@ from scipy import stats
 import qso_dask as qd
 from qso_dask import analysis
 from qso_dask.analysis import goodness
+from qso_dask.curves import picking
 from tests.survey.harness import thread_client
 
 FLAWS = {"ou_jitter": "p_scale", "ou_outliers": "p_shape", "sinusoid": "p_memory"}
@@ -60,7 +61,7 @@ def test_the_statistics_are_those_of_the_dense_matrix(run):
 
 def test_a_curve_has_the_same_values_everywhere(known, monkeypatch):
     whole = analysis.goodness_of_fit(known).p_value
-    monkeypatch.setattr(goodness, "block_bounds", lambda _: [(0, 1), (1, 100), (100, 660)])
+    monkeypatch.setattr(picking, "block_bounds", lambda _: [(0, 1), (1, 100), (100, 660)])
     monkeypatch.setattr(goodness, "MOST_TABULATED", 50)
     sample = known.sample(50)
     expected = whole.sel(curve=sample.results.curve).values

@@ -6,7 +6,7 @@ from scipy import stats
 
 import qso_dask as qd
 from qso_dask import InputError
-from qso_dask.curves import cadences
+from qso_dask.curves import picking
 from qso_dask.curves.store import CurveStore
 from qso_dask.models.population import Population
 from qso_dask.models.priors import load_priors
@@ -91,7 +91,7 @@ def test_given_values_from_the_command_line(tmp_path, capsys):
 
 @pytest.mark.parametrize("source", ["curves.csv", "run", "run/curves.zarr"])
 def test_real_cadences_are_used_in_turn(real, source, tmp_path, monkeypatch):
-    monkeypatch.setattr(cadences, "block_bounds", lambda _: [(0, 3), (3, 4), (4, 12)])
+    monkeypatch.setattr(picking, "block_bounds", lambda _: [(0, 3), (3, 4), (4, 12)])
     store = qd.simulate(tmp_path / "a", "all", count=60, cadence=real / source)
     lenders = CurveStore.open(real / "run" / "curves.zarr")
     seen = dict(zip(lenders.ids, curves(lenders), strict=True))

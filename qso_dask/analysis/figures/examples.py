@@ -1,12 +1,20 @@
 """The paper's figures of single curves and laws: 1, 3, 4, 5 and 11."""
 
 import numpy as np
+import pandas as pd
 
 from qso_dask.analysis.blocks import rivals
 from qso_dask.analysis.figures import style
 from qso_dask.analysis.figures.one_object import best_fit, draw_epochs, draw_prediction
-from qso_dask.analysis.figures.style import BLUE, GREEN, GREY, VERMILION, Captioned, literal
-from qso_dask.analysis.odds import best_model
+from qso_dask.analysis.figures.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    VERMILION,
+    Captioned,
+    Margins,
+    literal,
+)
 from qso_dask.analysis.parameters import wins
 from qso_dask.analysis.run import Run
 from qso_dask.analysis.simulate import simulate_curve
@@ -26,8 +34,9 @@ _CORNER = {"x": 0.99, "y": 0.96, "ha": "right", "va": "top", "fontsize": 6}
 
 
 def processes(_: Run) -> Captioned:
-    figure = style.new_figure(style.COLUMN, 4.4)
-    panels, time = figure.subplots(len(_PROCESSES), sharex=True), np.arange(1000.0)
+    margins = Margins(0.64, 0.38, gap=0.3, top=0.22)
+    figure, grid = style.panels(style.COLUMN, 4.4, (len(_PROCESSES), 1), margins, sharex=True)
+    panels, time = grid[:, 0], np.arange(1000.0)
     for axes, letter, (name, values) in zip(panels, "abcd", _PROCESSES.items(), strict=True):
         curve, _truth = simulate_curve(name, time, 1e-4, seed=3, priors=None, mean=0, **values)
         axes.plot(curve.time, curve.mag, color=BLUE, linewidth=0.6)
@@ -43,16 +52,18 @@ def processes(_: Run) -> Captioned:
 
 def winners(run: Run) -> Captioned:
     names = rivals(run.results, "table1")
-    best = best_model(run.results, names)
-    won = {name: best["best_model"].values == name for name in names}
+    best = run.best_model(names)
+    codes = pd.Index(names).get_indexer(best["best_model"].values)
+    won = {name: codes == place for place, name in enumerate(names)}
     ordered = sorted(names, key=lambda name: (name not in _PAPER_ROWS, -won[name].sum()))
     rows = sorted(
         [name for name in ordered if won[name].any()][: len(_PAPER_ROWS)], key=names.index
     )
     if not rows:
         raise InputError(f"No curve has a best model. {best.attrs['missing']}")
-    figure = style.new_figure(style.PAGE, 0.5 + 1.15 * len(rows))
-    grid = figure.subplots(len(rows), _EXAMPLES, sharex=True, sharey=True, squeeze=False)
+    height, shape = 0.5 + 1.15 * len(rows), (len(rows), _EXAMPLES)
+    margins = Margins(0.72, 0.42, gap=0.07)
+    figure, grid = style.panels(style.PAGE, height, shape, margins, sharex=True, sharey=True)
     for panels, model in zip(grid, rows, strict=True):
         examples = _sample(run, won[model], _EXAMPLES)
         for axes in panels[len(examples) :]:
@@ -66,8 +77,8 @@ def winners(run: Run) -> Captioned:
         panels[0].set_ylabel(model, fontsize=7)
     grid[0, 0].set_ymargin(0.12)
     grid[0, 0].locator_params(axis="x", nbins=3)
-    figure.supxlabel(style.time_label(run), fontsize=8)
-    figure.supylabel("magnitude less its mean (standard deviations)", fontsize=8)
+    figure.supxlabel(style.time_label(run), y=0.04 / height, fontsize=8)
+    figure.supylabel("magnitude less its mean (standard deviations)", x=0.008, fontsize=8)
     caption = (
         f"Random curves on which each row's model is the best of {len(names)}, with their ids. "
         "Where one of the paper's six models wins no curve, a frequent winner takes its row."
@@ -77,11 +88,12 @@ def winners(run: Run) -> Captioned:
 
 def ou_fits(run: Run, zoom: bool = False) -> Captioned:
     fit = run.fits("ou").attrs["best_fit"]
-    won, rule = wins(run.results, "ou", "table1")
+    won, rule = wins(run, "ou", "table1")
     if not (names := _sample(run, won, _FITS)):
         raise InputError(f"ou is best on no curve. {rule}")
-    figure = style.new_figure(style.PAGE, 0.5 + 1.2 * len(names))
-    panels = figure.subplots(len(names), squeeze=False)[:, 0]
+    height, margins = 0.5 + 1.2 * len(names), Margins(0.65, 0.38, gap=0.22, right=0.22)
+    figure, grid = style.panels(style.PAGE, height, (len(names), 1), margins)
+    panels = grid[:, 0]
     for axes, name in zip(panels, names, strict=True):
         curve = run.curve(name)
         window = _busiest(curve) if zoom else None
@@ -99,14 +111,14 @@ def ou_fits(run: Run, zoom: bool = False) -> Captioned:
 
 
 def stable_laws(_: Run) -> Captioned:
-    figure = style.new_figure(style.COLUMN, 4.0)
+    figure, grid = style.panels(style.COLUMN, 4.0, (3, 1), Margins(0.45, 0.38, 0.1), sharex=True)
     x, k = np.linspace(-8, 8, 321), np.linspace(0, 14, 3000) ** 2
 
     def density(alpha: float) -> np.ndarray:
         """The Fourier transform of the characteristic function."""
         return np.trapezoid(np.exp(-(k**alpha)) * np.cos(np.outer(x, k)), k) / np.pi
 
-    panels, gaussian = figure.subplots(3, sharex=True), density(2)
+    panels, gaussian = grid[:, 0], density(2)
     for axes, alpha, colour in zip(panels, (1.5, 1, 0.5), (BLUE, VERMILION, GREEN), strict=True):
         axes.plot(x, density(alpha), color=colour, label=rf"$\alpha$ = {alpha}")
         axes.plot(x, gaussian, "k--", linewidth=0.7, label="Gaussian")

@@ -63,10 +63,9 @@ def ou_plane(run: Run) -> Captioned:
 def ou_distributions(run: Run) -> Captioned:
     values, won, rule = _ou(run)
     mu = log10(values["mu"]), r"$\log_{10}\,\mu$ (mag day$^{-1}$), observer's frame"
-    figure, beyond = style.new_figure(style.COLUMN, 4.8), 0
-    for axes, (x, label) in zip(
-        figure.subplots(3), (mu, _variance(values), _tau(values)), strict=True
-    ):
+    figure, grid = style.panels(style.COLUMN, 4.8, (3, 1), style.Margins(0.7, 0.42, 0.62, top=0.2))
+    beyond = 0
+    for axes, (x, label) in zip(grid[:, 0], (mu, _variance(values), _tau(values)), strict=True):
         x = x[won & np.isfinite(x)]
         _require(np.isfinite(x), f"ou is best on no curve with these values. {rule}")
         low, high = _limits(x)
@@ -82,7 +81,7 @@ def ou_distributions(run: Run) -> Captioned:
 
 def periods(run: Run) -> Captioned:
     values = best_fits(parameters.period_parameters, run.fits("sinusoid_ou"), run.results)
-    won, rule = wins(run.results, "sinusoid_ou", "paper")
+    won, rule = wins(run, "sinusoid_ou", "paper")
     name, frame = _frame(values, "period")
     x = log10(values[name])
     won &= np.isfinite(x)
@@ -111,7 +110,7 @@ def preference(run: Run, against: str) -> Captioned:
     axes, shown, trend = figure.subplots(), _thinned(known), fit_trend(x, y)
     axes.plot(x[shown], y[shown], "o", color="#555555", **_dots(shown))
     points = pd.DataFrame({"x": x[known], "y": y[known]})
-    tenths = points.groupby(points["x"].rank(pct=True).mul(10).apply(np.ceil)).median()
+    tenths = points.groupby(np.ceil(10 * points["x"].rank(pct=True))).median()
     axes.plot(tenths["x"], tenths["y"], "s", color=BLUE, ms=3, label="median of each tenth")
     if np.isfinite(trend.slope):
         ends = points["x"].agg(["min", "max"])
@@ -131,7 +130,7 @@ def preference(run: Run, against: str) -> Captioned:
 
 def _ou(run: Run) -> tuple[xr.Dataset, Any, str]:
     values = best_fits(parameters.ou_parameters, run.fits("ou"), run.results)
-    return values, *wins(run.results, "ou", "table1")
+    return values, *wins(run, "ou", "table1")
 
 
 def _frame(values: xr.Dataset, name: str) -> tuple[str, str]:

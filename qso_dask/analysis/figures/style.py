@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib.style
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.font_manager import findfont, get_font
 
@@ -54,8 +55,30 @@ def style() -> Iterator[None]:
         yield
 
 
+class Margins(NamedTuple):
+    """Around and between a grid of panels, in inches."""
+
+    left: float
+    bottom: float
+    gap: float
+    top: float = 0.06
+    right: float = 0.15
+
+
 def new_figure(width: float, height: float) -> Figure:
     return Figure((width, height), layout="constrained")
+
+
+def panels(
+    width: float, height: float, shape: tuple[int, int], margins: Margins, **sharing: Any
+) -> tuple[Figure, Any]:
+    """A figure and its grid of axes. With many panels, a fitted layout would double the time."""
+    figure, (left, bottom, gap, top, right) = Figure((width, height)), margins
+    room = np.array([height - bottom - top, width - left - right])
+    hspace, wspace = gap / ((room + gap) / shape - gap)
+    edges = {"left": left / width, "right": 1 - right / width, "bottom": bottom / height}
+    grid = {**edges, "top": 1 - top / height, "hspace": hspace, "wspace": wspace}
+    return figure, figure.subplots(*shape, squeeze=False, gridspec_kw=grid, **sharing)
 
 
 def dots(n_epochs: int) -> dict[str, Any]:
