@@ -42,31 +42,45 @@ class Spool:
         """`rows["object"]` indexes `ids`, as do `columns`."""
         self._buffer.append((ids.cast(pa.large_string()), rows, columns))
         self._buffered += max(rows.size, len(ids))
-        # A flush hashes all known ids, so its share of the time stays bounded only if it is rarer
-        # the more of them there are.
-        if self._buffered >= max(BUFFER_ROWS, 2 * len(self.ids)):
+        # A flush looks up all known ids, so its share of the time stays bounded only if it is
+        # rarer the more of them there are.
+        if self._buffered >= max(BUFFER_ROWS, len(self.ids)):
             self.flush()
 
     def flush(self) -> None:
         if not self._buffer:
             return
-        coded = pa.concat_arrays(
-            [self.ids, *(ids for ids, _, _ in self._buffer)]
-        ).dictionary_encode()
-        numbers, start, self.ids = coded.indices.to_numpy(), len(self.ids), coded.dictionary
+        numbers = self._number(pa.concat_arrays([ids for ids, _, _ in self._buffer]))
+        pa.default_memory_pool().release_unused()
         for ids, rows, columns in self._buffer:
-            own = numbers[start : start + len(ids)]
-            start += len(ids)
+            own, numbers = numbers[: len(ids)], numbers[len(ids) :]
             rows["object"] = own[rows["object"]]
             self.columns.add(own, columns)
         self.columns.compact()
-        rows = np.concatenate([rows for _, rows, _ in self._buffer], dtype=ROW)
-        self._buffer, self._buffered = [], 0
-        if self.wanted is not None:
-            rows = rows.compress(cells.mask(pc.is_in(self.ids, self.wanted))[rows["object"]])
+        parts, self._buffer, self._buffered = [rows for _, rows, _ in self._buffer], [], 0
+        wanted = None if self.wanted is None else cells.mask(pc.is_in(self.ids, self.wanted))
+        while parts:
+            # In pieces, so that neither this nor `blocks` needs a second copy of the whole buffer.
+            count = np.searchsorted(np.cumsum([rows.size for rows in parts]), BUFFER_ROWS) + 1
+            rows = np.concatenate(parts[:count], dtype=ROW)
+            del parts[:count]
+            self._save(rows if wanted is None else rows.compress(wanted[rows["object"]]))
+        self._check_length(self._n_usable, self.ids)
+
+    def _number(self, ids: pa.Array) -> Indices:
+        """Only these ids are hashed: a table of all known ones would take 150 bytes for each."""
+        coded = ids.dictionary_encode()
+        place = pc.index_in(self.ids, coded.dictionary)
+        numbers = np.full(len(coded.dictionary), -1, np.int32)
+        numbers[place.drop_null().to_numpy()] = np.flatnonzero(cells.mask(place.is_valid()))
+        new = numbers < 0
+        numbers[new] = len(self.ids) + np.arange(new.sum())
+        self.ids = pa.concat_arrays([self.ids, coded.dictionary.filter(new)])
+        return numbers[coded.indices.to_numpy()]
+
+    def _save(self, rows: Rows) -> None:
         self.n_rows = self._tally(self.n_rows, rows["object"])
         self._n_usable = self._tally(self._n_usable, rows["object"][rows["reason"] == Reason.KEPT])
-        self._check_length(self._n_usable, self.ids)
         self._files.append(self._folder / f"rows-{len(self._files)}")
         rows.tofile(self._files[-1])
 
@@ -103,9 +117,10 @@ class Spool:
                     stream.write(rows[start:stop].tobytes())
 
     def _tally(self, counts: Indices, objects: Indices) -> Indices:
-        tally = np.bincount(objects, minlength=len(self.ids))
-        tally[: counts.size] += counts
-        return tally
+        if counts.size < len(self.ids):
+            counts = np.pad(counts, (0, len(self.ids) - counts.size))
+        np.add.at(counts, objects, 1)
+        return counts
 
     @staticmethod
     def _check_length(counts: Indices, ids: pa.Array) -> None:

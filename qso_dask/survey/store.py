@@ -51,7 +51,7 @@ class ResultStore:
         """Names the store in the error that a truncated chunk gives."""
         try:
             yield
-        except RuntimeError as error:
+        except (RuntimeError, ValueError) as error:
             raise InputError(f"{self.folder.results} is damaged ({error}); copy it again") from None
 
     def whole(self, name: str) -> NDArray[Any]:
