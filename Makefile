@@ -1,22 +1,46 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+ONE_THREAD := OPENBLAS_NUM_THREADS=1
+BENCHMARKS := $(filter-out meter,$(basename $(notdir $(shell grep -l __main__ tests/benchmarks/*.py))))
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint test-oldest test-install benchmark
+.PRECIOUS: $(VENV)/.installed-%
 
 demo: $(VENV)/.installed
 	$(BIN)/qso-dask run demo --out runs/demo
 
 test: $(VENV)/.installed-test
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest
+	$(ONE_THREAD) $(BIN)/python -m pytest $(ARGS)
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-benchmark: $(VENV)/.installed-test
-	$(BIN)/python -m tests.benchmarks.evidence
+# Each dependency at its lower bound. Old libraries use what their own newer dependencies deprecate.
+test-oldest: OLD := $(VENV)/oldest
+test-oldest: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLD)
+	$(BIN)/uv pip compile --quiet --python $(OLD) --resolution lowest-direct pyproject.toml -o $(OLD)/lowest.txt
+	$(BIN)/uv pip install --quiet --python $(OLD) --constraint $(OLD)/lowest.txt --editable ".[test]"
+	$(ONE_THREAD) $(OLD)/bin/python -m pytest -W ignore::DeprecationWarning $(ARGS)
+
+test-install:
+	$(PYTHON) tests/project/installation.py $(PYTHON) $(ARGS)
+
+benchmark:
+	$(MAKE) --keep-going --jobs=1 $(BENCHMARKS:%=benchmark-%)
+
+benchmark-%: $(VENV)/.installed-test
+	$(ONE_THREAD) $(BIN)/python -m tests.benchmarks.$* $(ARGS)
+
+# In an environment of its own, as EzTao holds numba and scipy back. Absent peers are named.
+benchmark-beside_peers:
+	$(MAKE) VENV=$(VENV)/peers $(VENV)/peers/.installed-test
+	-$(MAKE) VENV=$(VENV)/peers $(VENV)/peers/.installed-benchmark
+	$(ONE_THREAD) $(VENV)/peers/bin/python -m tests.benchmarks.beside_peers $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

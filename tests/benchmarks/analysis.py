@@ -1,29 +1,21 @@
-"""Timings of the analysis: `python -m tests.benchmarks.analysis NAME [RUN]`, on a quiet machine.
+"""Every table, the catalogue and the report, for a million curves by 23 models.
 
-report RUN   the time and size of a run's report
-million      every table and the catalogue, for a million curves by 23 models
+python -m tests.benchmarks.analysis [million RUN]
 """
 
-import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
 import qso_dask as qd
 from tests.benchmarks.meter import measure
-from tests.benchmarks.survey import instant_run, write_random_walks
+from tests.benchmarks.survey import instant_run, main, write_random_walks
 
 
 def timed(label, *arguments):
     wall, cpu, peak = measure(*arguments)
     print(f"{label:<20}{wall:5.1f} s ({cpu:.1f} s of CPU), peak {peak:.0f} MB", flush=True)
-
-
-def report(scratch, run):
-    timed("report", "report", run, "--out", scratch / "report.html")
-    print(f"{(scratch / 'report.html').stat().st_size / 1e6:.1f} MB")
 
 
 def million(scratch, run=None):
@@ -39,12 +31,9 @@ def million(scratch, run=None):
     for name in ("1", "2", "4", "ou", "periods", "trends", "checks"):
         timed(f"tables --table {name}", "tables", run, "--table", name)
     timed("export", "export", run, "--out", scratch / "objects.parquet")
-    report(scratch, run)
+    timed("report", "report", run, "--out", scratch / "report.html")
+    print(f"{(scratch / 'report.html').stat().st_size / 1e6:.1f} MB")
 
 
 if __name__ == "__main__":
-    benchmarks = {"report": report, "million": million}
-    if len(sys.argv) < 2 or sys.argv[1] not in benchmarks:
-        sys.exit(__doc__)
-    with TemporaryDirectory() as folder:
-        benchmarks[sys.argv[1]](Path(folder), *sys.argv[2:])
+    main(__doc__, million)

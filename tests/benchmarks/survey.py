@@ -1,14 +1,15 @@
-"""Timings of whole runs: `python -m tests.benchmarks.survey NAME`, on a quiet machine.
+"""Timings of whole runs: `python -m tests.benchmarks.survey [NAME]`, on a quiet machine.
 
 small    the time from the command to the tables, for a small run
-share    the share of workers' time that goes to evidences; takes the arguments of `run`
+share    the share of workers' time that goes to evidences; Stripe 82, or the arguments of `run`
 scale    time and peak memory of ingest, run and tables on 100,000 and 1,000,000 curves
 driver   the driver's cost, and from it the number of cores that it can keep busy
 tables   the table of a million curves by 23 models
+
+Like the tests, they leave out the report with which a run ends.
 """
 
 import json
-import os
 import sys
 import time
 from pathlib import Path
@@ -27,9 +28,7 @@ from qso_dask.survey.clusters.base import HEARTBEATS_PER_SECOND
 from qso_dask.survey.clusters.local import Local
 from qso_dask.survey.folder import RunFolder
 from tests.benchmarks.meter import measure
-
-# These time a run up to its tables; benchmarks/analysis.py times the report that follows.
-os.environ["QSO_DASK_NO_REPORT"] = "1"
+from tests.conftest import SHARED
 
 CURVE_SECONDS = 0.08
 """What the paper's 23 models take on a typical curve, which the driver's cost is set against."""
@@ -68,6 +67,7 @@ def small(scratch):
 
 
 def share(scratch, *arguments):
+    arguments = arguments or ("stripe82", "--data-dir", SHARED / "data/stripe82")
     wall, cpu, _ = measure("run", *arguments, "--out", scratch / "run")
     used = history(scratch / "run")
     print(f"{used['tasks']:,} tasks on {used['cluster']}: {wall:.0f} s ({cpu:.0f} s of CPU)")
@@ -173,9 +173,15 @@ def tables(scratch):
         )
 
 
+def main(usage, *functions):
+    """Run the benchmark that the command line names, or else each."""
+    benchmarks = {function.__name__: function for function in functions}
+    for name in sys.argv[1:2] or benchmarks:
+        if name not in benchmarks:
+            sys.exit(usage)
+        with TemporaryDirectory() as folder:
+            benchmarks[name](Path(folder), *sys.argv[2:])
+
+
 if __name__ == "__main__":
-    benchmarks = {function.__name__: function for function in (small, share, scale, driver, tables)}
-    if len(sys.argv) < 2 or sys.argv[1] not in benchmarks:
-        sys.exit(__doc__)
-    with TemporaryDirectory() as folder:
-        benchmarks[sys.argv[1]](Path(folder), *sys.argv[2:])
+    main(__doc__, small, share, scale, driver, tables)
