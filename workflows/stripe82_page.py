@@ -2,11 +2,13 @@
 
     python workflows/stripe82_page.py STUDY DATA
 
+STUDY also holds the runs `noise` and `confusion`, which the page says how to make.
 DATA holds paper_sample_ids.txt, DB_QSO_S82.dat.gz and MacLeod's fits, s82drw_g.dat.gz.
 """
 
 import argparse
 import re
+from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
 
@@ -203,22 +205,47 @@ def macleod(runs, data):
     return table("Ours less MacLeod's, observer's frame, as median ± 1.48 MAD", rows, "quantity")
 
 
+def beside_noise(_, study, name):
+    """One of the tables beyond the paper, for all the quasars and for OU noise like them."""
+    samples = {"quasars": study / "adaptive", "OU noise": study / "noise"}
+    made = {
+        label: analysis.study_table(analysis.Run(path), name) for label, path in samples.items()
+    }
+    first = made["quasars"]
+    frame = pd.concat({label: table.frame for label, table in made.items()}, names=["sample"])
+    sizes = [f"{t.totals['curves']:,} {label}" for label, t in made.items() if t.totals]
+    title = first.title.partition(", on ")[0] + f". Curves: {', '.join(sizes)}" * bool(sizes)
+    return Table(title, frame, formats=first.formats)
+
+
+def confusion(_, study):
+    made = analysis.study_table(analysis.Run(study / "confusion"), "confusion")
+    return replace(made, notes=[])
+
+
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("study", type=Path)
     parser.add_argument("data", type=Path, help=__doc__.splitlines()[-1])
     parser.add_argument("--page", type=Path, default=HERE.parent / "docs" / "stripe82.md")
+    parser.add_argument("--only", nargs="+", metavar="TABLE", help="leave the others as they are")
     given = parser.parse_args(arguments)
     ids = given.data / "paper_sample_ids.txt"
-    runs = {name: analysis.Run(given.study / name, ids) for name in (*ESTIMATORS, "narrow", "wide")}
+    names = [name for name in (*ESTIMATORS, "narrow", "wide") if (given.study / name).exists()]
+    runs = {name: analysis.Run(given.study / name, ids) for name in names}
     makers = {f"table{number}": partial(counts, number=number) for number in (1, 2, 3, 4)}
     for make in (shares, ou, trends, nested, widths, estimators, control):
         makers[make.__name__] = make
     makers["checks"] = partial(brief, name="checks", columns=["rank_correlation", "rank_sigma"])
     makers["periods"] = partial(brief, name="periods", columns=["5%", "median", "95%"])
     makers["macleod"] = partial(macleod, data=given.data)
+    makers["confusion"] = partial(confusion, study=given.study)
+    for name in ("photometry", "oscillator", "fit"):
+        makers[name] = partial(beside_noise, study=given.study, name=name)
 
     def refreshed(block):
+        if block[1] not in (given.only or makers):
+            return block[0]
         return f"<!-- {block[1]} -->\n{makers[block[1]](runs).to_markdown()}<!-- end -->"
 
     page = given.page.read_text(encoding="utf-8")

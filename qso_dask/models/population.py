@@ -75,6 +75,9 @@ class Range(NamedTuple):
         scale = parameter.domain[1] == math.inf and parameter.domain[0] >= 0
         return cls(float(ends[0]), float(ends[-1]), bool(scale and ends[0] > 0))
 
+    def __str__(self) -> str:
+        return f"{self.low:g}" if self.low == self.high else f"{self.low:g}:{self.high:g}"
+
     def draw(self, rng: Generator) -> float:
         if self.low == self.high:
             return self.low

@@ -1,61 +1,45 @@
 """A simulated survey, written as a curve store with its truth."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from numpy.random import Generator
-from numpy.typing import NDArray
 from pydantic import Field
 
 from qso_dask.curves import cadences
 from qso_dask.curves.cadences import Cadence
 from qso_dask.curves.curve import MAX_EPOCHS, MIN_EPOCHS
-from qso_dask.curves.options import Cuts, IngestOptions, flag
+from qso_dask.curves.options import IngestOptions, flag
 from qso_dask.curves.rows import (
-    BLOCK_ROWS,
     MAX_BLOCK_CURVES,
-    ROW,
-    Block,
     Indices,
     Mask,
     Progress,
-    Reason,
-    reject,
 )
 from qso_dask.curves.store import CurveStore
-from qso_dask.curves.store_writer import StoreWriter, scratch_beside
-from qso_dask.curves.summary import counted
+from qso_dask.curves.store_writer import scratch_beside
 from qso_dask.errors import InputError
 from qso_dask.models.model import Model
 from qso_dask.models.population import (
     TRUE_MODEL,
     Population,
     Shares,
-    Simulated,
     Values,
     can_run_away,
 )
 from qso_dask.models.priors import Priors, PriorsSource, load_priors
-from qso_dask.pipeline import truth
+from qso_dask.pipeline.simulated_store import SimulatedStore
 from qso_dask.yaml_file import Strict, validate
 
 STRIPE82_LIKE, PLAIN = "stripe82-like", ("random", "even")
 DEFAULT_COUNT, MAX_COUNT = 1000, 100_000_000
 
-_LARGEST_MAG = 1e100
-"""Beyond this a magnitude has overflowed, or its square soon would."""
-_NO_CUTS = Cuts(max_error=None, max_deviation=None, max_gap=None, keep_repeats=True)
 _PLAIN_OPTIONS = {"epochs", "baseline", "error"}
 _TEXT = np.dtypes.StringDType()
-
-Column = tuple[NDArray[Any], Indices, dict[str, Any]]
-"""A per-object column, as values, each curve's place among them, and attributes."""
 
 
 class Design(Strict):
@@ -117,7 +101,7 @@ def simulate(
         raise InputError(f"{flag(min(reading.given))} is for a --cadence that names real curves")
 
     progress = progress or (lambda stage, done, total: None)
-    survey = _Survey(population, design, np.random.default_rng(design.seed))
+    survey = _Survey(population, design)
     run = None if fits is None else _Fits(fits, list(population.shares), design.statistic)
     with scratch_beside(Path(out)) as scratch:
         source = cadence if synthetic else _real_curves(cadence, reading, scratch, progress)
@@ -149,7 +133,12 @@ class _Fits:
 
         self.run, self._models, self._statistic = Run(path), models, statistic
         self.fitted = Evidences(self.run.results, [model.name for model in models]).complete()
-        self.ids = self.run.results["curve"].values
+
+    def rows_of(self, store: CurveStore) -> Indices | None:
+        """Where the run has each of the store's curves; None unless it has them all."""
+        rows = self.run.results.indexes["curve"].get_indexer(store.ids.astype(object))
+        same = (rows >= 0) & (self.run.results["curve_digest"].values[rows] == store.digests)
+        return rows if same.all() else None
 
     def of(self, rows: Indices, places: Indices) -> Iterator[dict[str, float]]:
         """For each of the run's `rows`, its fit of the model at that place."""
@@ -167,79 +156,76 @@ class _Fits:
             yield dict(zip(names, values, strict=True))
 
 
-@dataclass
+@dataclass(eq=False)
 class _Survey:
     population: Population
     design: Design
-    rng: Generator
-    notes: list[str] = field(default_factory=list)
-    columns: dict[str, Column] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.rng = np.random.default_rng(self.design.seed)
+        self.out = SimulatedStore(f"seed {self.design.seed}", self.design.misstate_errors)
 
     def write(
         self, path: Path, source: str | CurveStore, fits: _Fits | None, progress: Progress
     ) -> None:
-        real, models = isinstance(source, CurveStore), list(self.population.shares)
-        count, rows = self.design.count or DEFAULT_COUNT, None
-        if isinstance(source, CurveStore):
-            paired = fits is not None and fits.run.results.input_digest == source.attrs["digest"]
-            lent = self._lend_cadences(source, fits.fitted if fits and paired else True)
-            count, rows, timing = (
-                len(lent),
-                lent if paired else None,
-                cadences.observed(source, lent),
-            )
+        models, count, fit_rows = list(self.population.shares), self.design.count, None
+        if isinstance(source, str):
+            count, timing = count or DEFAULT_COUNT, self._synthetic(source)
         else:
-            timing = self._synthetic(source)
+            own = fits.rows_of(source) if fits else None
+            rows = self._lend_cadences(
+                source, fits.fitted[own] if fits and own is not None else None
+            )
+            count, timing = len(rows), cadences.observed(source, rows)
+            fit_rows = None if own is None else own[rows]
         places = self.population.assign(count, self.rng)
-        names = np.array([model.name for model in models], _TEXT)
-        self.columns[TRUE_MODEL] = names, places, {"description": "The simulated model"}
         self._describe(places)
-        fitted = self._lend_fits(fits, rows, places) if fits else repeat(None)
+        fitted = self._lend_fits(fits, fit_rows, places) if fits else repeat(None)
         drawn = (
             (models[place], self.population.draw(models[place], cadence, self.rng, fit))
             for place, cadence, fit in zip(places, timing, fitted, strict=False)
         )
-        writer = StoreWriter(path)
-        self._write_curves(writer, drawn, count, path.parent, progress)
-        writer.close(self._attributes(source.attrs if real else {}))  # type: ignore[union-attr]
+        self.out.write(path, models, drawn, count, progress)
 
     def _synthetic(self, kind: str) -> Iterator[Cadence]:
         if kind == STRIPE82_LIKE:
-            self.notes.append("Cadence: like Stripe 82's")
+            self.out.time_system = "MJD"
+            self.out.notes.append("Cadence: like Stripe 82's")
             return cadences.stripe82_like(self.rng)
-        epochs, baseline, error = self.design.epochs, self.design.baseline, self.design.error
-        self.notes.append(f"Cadence: {epochs:,} {kind} epochs in {baseline:g} d, of {error:g} mag")
-        return cadences.plain(self.rng, epochs, baseline, error, even=kind == "even")
+        epochs, days, error = self.design.epochs, self.design.baseline, self.design.error
+        self.out.notes.append(f"Cadence: {epochs:,} {kind} epochs in {days:g} d, of {error:g} mag")
+        return cadences.plain(self.rng, epochs, days, error, even=kind == "even")
 
-    def _lend_cadences(self, store: CurveStore, allowed: Mask | bool) -> Indices:
-        usable = allowed & (store.objects["n_epochs"] >= MIN_EPOCHS)
-        usable &= store.objects["baseline"] > self.population.shortest_baseline()
+    def _lend_cadences(self, store: CurveStore, fitted: Mask | None) -> Indices:
+        name, shortest = store.attrs["source"], self.population.shortest_baseline()
+        usable = (store.objects["n_epochs"] >= MIN_EPOCHS) & (store.objects["baseline"] > shortest)
+        usable &= True if fitted is None else fitted
         if not usable.any():
-            lacking = ", a long enough baseline" + ("" if allowed is True else " and every fit")
             raise InputError(
-                f"No curve of {store.attrs['source']} has {MIN_EPOCHS} epochs{lacking}"
+                f"No curve of {name} has {MIN_EPOCHS} epochs over more than {shortest:g} days"
+                + ("" if fitted is None else ", and a fit of every model")
             )
         rows = self._spread(usable, self.design.count or int(usable.sum()))
-        about = {"description": "The curve whose times and errors were taken"}
-        self.columns["cadence_of"] = store.ids, rows, about
+        meaning = "The curve whose times and errors were taken"
+        self.out.add_column("cadence_of", store.ids, rows, description=meaning)
         if "redshift" in store.objects:
             about = store.column_attributes("redshift")
-            self.columns["redshift"] = store.objects["redshift"], rows, about
-        self.notes.append(
-            f"Cadences: from {usable.sum():,} usable curves of the {len(store):,} in "
-            f"{store.attrs['source']}"
-        )
+            self.out.add_column("redshift", store.objects["redshift"], rows, **about)
+        self.out.band, self.out.time_system = store.attrs["band"], store.attrs["time_system"]
+        self.out.notes.append(f"Cadences: {name}, with {usable.sum():,} usable of {len(store):,}")
         return rows
 
     def _lend_fits(
         self, fits: _Fits, rows: Indices | None, places: Indices
     ) -> Iterator[dict[str, float]]:
+        path = fits.run.folder.path
         if not fits.fitted.any():
-            raise InputError(f"No curve of {fits.run.folder.path} has a fit of every model yet")
+            raise InputError(f"No curve of {path} has a fit of every model yet")
+        whose = "random curves" if rows is None else "each cadence's own curve"
         rows = self._spread(fits.fitted, len(places)) if rows is None else rows
-        about = {"description": "The curve whose fit was taken"}
-        self.columns["fit_of"] = fits.ids.astype(_TEXT), rows, about
-        self.notes.append(f"Parameters: {self.design.statistic} in {fits.run.folder.path.name}")
+        ids = fits.run.results["curve"].values.astype(_TEXT)
+        self.out.add_column("fit_of", ids, rows, description="The curve whose fit was taken")
+        self.out.notes.append(f"Parameters: {self.design.statistic} of {whose} in {path.name}")
         return fits.of(rows, places)
 
     def _spread(self, usable: Mask, count: int) -> Indices:
@@ -250,95 +236,20 @@ class _Survey:
         return rows.repeat(times)
 
     def _describe(self, places: Indices) -> None:
-        models, factor = self.population.shares, self.design.misstate_errors
-        counts = zip(models, np.bincount(places, minlength=len(models)), strict=True)
-        self.notes.append("Models: " + ", ".join(f"{n:,} {model.name}" for model, n in counts))
+        models, factor, notes = self.population.shares, self.out.error_factor, self.out.notes
+        names = np.array([model.name for model in models], _TEXT)
+        self.out.add_column(TRUE_MODEL, names, places, description="The simulated model")
+        counts = zip(names, np.bincount(places, minlength=len(models)), strict=True)
+        notes.append("Models: " + ", ".join(f"{count:,} {name}" for name, count in counts))
         for model, ranges in self.population.ranges.items():
-            ends = {n: ":".join(dict.fromkeys(f"{x:g}" for x in r[:2])) for n, r in ranges.items()}
-            if ends:
-                self.notes.append(f"Set in {model}: " + ", ".join(map("=".join, ends.items())))
+            if ranges:
+                notes.append(f"Set in {model}: {', '.join(f'{n}={r}' for n, r in ranges.items())}")
         if factor != 1:
-            about = {"description": "The stated error bars over the true ones"}
-            self.columns["error_factor"] = np.array([factor]), np.zeros_like(places), about
-            self.notes.append(f"The error bars are {factor:g} times the true ones")
+            meaning, same = "The stated error bars over the true ones", np.zeros_like(places)
+            self.out.add_column("error_factor", np.array([factor]), same, description=meaning)
+            notes.append(f"The error bars are {factor:g} times the true ones")
         if explosive := [model.name for model in models if can_run_away(model)]:
-            self.notes.append(
+            notes.append(
                 f"{' and '.join(explosive)} can run away, to thousands of magnitudes and more, "
                 "where the two coefficients add up to over 1. Such curves are kept as drawn"
             )
-
-    def _write_curves(
-        self,
-        writer: StoreWriter,
-        drawn: Iterator[tuple[Model, Simulated]],
-        count: int,
-        scratch: Path,
-        progress: Progress,
-    ) -> None:
-        """The true parameters wait on disk, since the store takes each column whole."""
-        parameters, done = truth.parameter_columns(self.population.shares), 0
-        strays: Counter[str] = Counter()
-        for batch in _batches(drawn):
-            ids = [truth.curve_id(done + k, count) for k in range(len(batch))]
-            kept, lost = _blocks([curve for _, curve in batch], self.design.misstate_errors)
-            writer.append(ids, kept, lost)
-            far = np.abs(kept.rows["mag"] - kept.median(kept.rows["mag"])) > Cuts().max_deviation
-            strays.update(far=int((kept.sum(far) > 0).sum()), lost=int((lost.counts > 0).sum()))
-            pairs = [(model, curve.values) for model, curve in batch]
-            for name, values in truth.parameter_values(parameters, pairs).items():
-                with (scratch / name).open("ab") as file:
-                    values.tofile(file)
-            done += len(batch)
-            progress("Simulating", done, count)
-        for name, (values, places, attributes) in self.columns.items():
-            writer.add_column(name, values[places], attributes)
-        for name, attributes in parameters.items():
-            writer.add_column(name, np.fromfile(scratch / name), attributes)
-        if strays["far"]:
-            self.notes.append(
-                f"Over {Cuts().max_deviation:g} mag from the median, and not cut: "
-                f"epochs of {counted(strays['far'], 'curve')}"
-            )
-        if strays["lost"]:
-            self.notes.append(
-                f"Ran away beyond {_LARGEST_MAG:g} mag: {counted(strays['lost'], 'curve')}, whose "
-                "overflowing epochs are the dropped rows"
-            )
-
-    def _attributes(self, real: Mapping[str, Any]) -> dict[str, Any]:
-        summary: dict[str, Any] = {"read_as": [], "options": [], "skipped_files": []}
-        return {
-            "source": f"seed {self.design.seed}",
-            "simulated": True,
-            "band": real.get("band"),
-            "time_system": real.get("time_system", "days"),
-            "cuts": _NO_CUTS.model_dump(mode="json") | {"survey_time_range": None},
-            "options": {},
-            "skipped_files": [],
-            "summary": summary | {"unread_rows": {}, "left_out": {}, "notes": self.notes},
-        }
-
-
-def _batches(drawn: Iterator[tuple[Model, Simulated]]) -> Iterator[list[tuple[Model, Simulated]]]:
-    batch, epochs = [], 0
-    for model, curve in drawn:
-        batch.append((model, curve))
-        epochs += len(curve.time)
-        if epochs >= BLOCK_ROWS or len(batch) == MAX_BLOCK_CURVES:
-            yield batch
-            batch, epochs = [], 0
-    if batch:
-        yield batch
-
-
-def _blocks(curves: list[Simulated], error_factor: float) -> tuple[Block, Block]:
-    """The epochs, and those that no number can hold."""
-    counts = [len(curve.time) for curve in curves]
-    rows = np.zeros(sum(counts), ROW)
-    for name in ("time", "mag", "mag_err"):
-        rows[name] = np.concatenate([getattr(curve, name) for curve in curves])
-    rows["mag_err"] *= error_factor
-    reject(rows, ~(np.abs(rows["mag"]) <= _LARGEST_MAG), Reason.MISSING_VALUE)
-    block = Block.ordered(rows, np.arange(len(curves)).repeat(counts), len(curves))
-    kept = block.rows["reason"] == Reason.KEPT
-    return block.where(kept), block.where(~kept)

@@ -72,5 +72,5 @@ def test_every_model_simulates_at_any_cadence(name):
     assert list(curve.time) == sorted(time)
     assert list(truth) == [parameter.name for parameter in MODELS[name].parameters]
     assert abs(curve.mag[0] - 17) < 3
-    with pytest.raises(InputError, match="not maen"):
+    with pytest.raises(InputError, match="no parameter 'maen'"):
         analysis.simulate_curve(name, time, 0.02, maen=17)

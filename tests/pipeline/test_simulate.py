@@ -11,7 +11,7 @@ from qso_dask.curves.store import CurveStore
 from qso_dask.models.population import Population
 from qso_dask.models.priors import load_priors
 from qso_dask.models.registry import MODELS
-from qso_dask.pipeline import simulate as job
+from qso_dask.pipeline import simulated_store
 from tests.survey.harness import contents, invoke, random_walks, thread_client, write_csv
 
 
@@ -40,7 +40,7 @@ def whitened(curve, truth, row):
 
 
 def test_curves_follow_their_recorded_truth_across_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(job, "BLOCK_ROWS", 2000)
+    monkeypatch.setattr(simulated_store, "BLOCK_ROWS", 2000)
     store = qd.simulate(tmp_path / "a", "ou:3,constant", count=400, misstate_errors=4)
     truth = dict(store.objects)
     is_ou = truth["true_model"] == "ou"
@@ -104,7 +104,11 @@ def test_real_cadences_are_used_in_turn(real, source, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("options", "statistic"), [({}, "best_fit"), ({"epochs": 20, "statistic": "median"}, "median")]
+    ("options", "statistic"),
+    [
+        ({"ids": ["002", "003", "009"]}, "best_fit"),
+        ({"epochs": 20, "statistic": "median"}, "median"),
+    ],
 )
 def test_parameters_from_a_runs_fits(real, options, statistic, tmp_path):
     truth = qd.simulate(tmp_path / "a", "ou,wiener", count=30, fits=real / "run", **options).objects
@@ -113,7 +117,7 @@ def test_parameters_from_a_runs_fits(real, options, statistic, tmp_path):
     ):
         fits = qd.open_results(real / "run", model)
         assert sigma == fits.sigma.sel(curve=name, statistic=statistic)
-    assert options or (truth["cadence_of"] == truth["fit_of"]).all()
+    assert "epochs" in options or (truth["cadence_of"] == truth["fit_of"]).all()
 
 
 def test_no_cut_censors_wild_curves_on_their_way_to_the_results(tmp_path):
