@@ -16,7 +16,7 @@ from qso_dask.errors import InputError
 from qso_dask.evidence.result import Status
 from qso_dask.evidence.significance import design
 from qso_dask.evidence.significance.design import FAMILIES, NOISE, PERIODIC, Floats, Observed
-from qso_dask.evidence.significance.experiments import Injections, Nulls, Rivals, with_ringing
+from qso_dask.evidence.significance.experiments import Injections, Nulls, Rivals, trial_priors
 from qso_dask.evidence.significance.p_values import Tails, pool_tails, q_values
 from qso_dask.pipeline.period_evidences import finish_evidences, read_observed, search_methods
 from qso_dask.pipeline.report import closing_report
@@ -107,7 +107,7 @@ class _Test:
         cautions = _evidence_cautions(evidences)
         if not observed.searched.size:
             raise InputError(" ".join(["No curve has a Bayes factor.", *cautions]))
-        priors = with_ringing({name: method.priors for name, method in self.methods.items()})
+        priors = trial_priors({name: method.priors for name, method in self.methods.items()})
         search_priors = self.methods[PERIODIC].describe()["priors"]
 
         (rivals,) = self._run([(Rivals(priors, self.seed), design.rival_trials(observed))])

@@ -1,10 +1,10 @@
 """Trials on a run's curves, such as simulations: computed on a cluster, and kept to resume."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
-from itertools import groupby
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 import qso_dask
 from qso_dask.curves.curve import LightCurve
-from qso_dask.curves.store import CurveStore
+from qso_dask.curves.picking import curves_at
 from qso_dask.evidence.result import Status
 from qso_dask.survey import journal
 from qso_dask.survey.compute import Session
@@ -30,9 +30,6 @@ from qso_dask.survey.progress import duration, pace
 from qso_dask.survey.store import ResultStore
 
 Floats = NDArray[np.float64]
-
-_NEARBY = 64
-"""Curves within one such run of rows are read together."""
 
 
 class Experiment(Protocol):
@@ -99,7 +96,8 @@ class _Batch:
         series, values, causes = self.series, self._missing(), []
         store = open_curves(series.folder, series.input_digest, series.package_version)
         start, rows = time.perf_counter(), self.trials["row"]
-        for row, curve in _curves(store, np.unique(rows).tolist()):
+        wanted = np.unique(rows)
+        for row, curve in zip(wanted, chain.from_iterable(curves_at(store, wanted)), strict=True):
             attempt = None
             for k in np.flatnonzero(rows == row):
                 try:
@@ -198,10 +196,3 @@ def _gather(series: _Series, order: NDArray[np.intp]) -> Outcomes:
         for path in entries.keys() - {whole}:
             path.unlink(missing_ok=True)
     return Outcomes(values[np.argsort(order)], causes)
-
-
-def _curves(store: CurveStore, rows: list[int]) -> Iterator[tuple[int, LightCurve]]:
-    for _, group in groupby(rows, lambda row: row // _NEARBY):
-        nearby = list(group)
-        curves = store.read(nearby[0], nearby[-1] + 1)
-        yield from ((row, curves[row - nearby[0]]) for row in nearby)

@@ -2,7 +2,7 @@
 
 python -m tests.benchmarks.periodicity [SURVEY ...] [--keep FOLDER] [--workers N]
 
-Each survey has 2,000 curves at the times and errors of real Stripe 82 curves.
+Each survey has 2,000 curves at the times and errors of real Stripe 82 curves of 40 to 90 epochs.
 """
 
 import argparse
@@ -28,9 +28,11 @@ SURVEYS = {
 }
 
 
-def stripe82(folder):
-    if not (path := folder / "stripe82.zarr").exists():
-        qd.ingest("stripe82", path, data_dir=SHARED / "data/stripe82")
+def cadences(folder):
+    if not (path := folder / "cadences.zarr").exists():
+        whole = qd.ingest("stripe82", folder / "all.zarr", data_dir=SHARED / "data/stripe82")
+        n_epochs = whole.objects["n_epochs"]
+        qd.ingest(whole.path, path, ids=whole.ids[(n_epochs >= 40) & (n_epochs <= 90)].tolist())
     return path
 
 
@@ -46,7 +48,7 @@ def validate(name, folder, workers):
     (models, options), store = SURVEYS[name], folder / f"{name}.zarr"
     if not store.exists():
         seed = list(SURVEYS).index(name)
-        qd.simulate(store, models, count=2000, cadence=stripe82(folder), seed=seed, **options)
+        qd.simulate(store, models, count=2000, cadence=cadences(folder), seed=seed, **options)
     found = searched(store, folder / name, workers).to_dataframe().dropna(subset="p_value")
     noise = found[found.true_model != "sinusoid_ou"]
     print(

@@ -4,8 +4,9 @@ An experiment is called with a curve and gives a function, which takes the recor
 that curve and returns the numbers named in `outputs`. They depend on nothing else.
 """
 
+import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, ClassVar
 
@@ -13,9 +14,10 @@ import numpy as np
 
 from qso_dask.curves.curve import LightCurve
 from qso_dask.evidence import cost
-from qso_dask.evidence.adaptive import integrate
+from qso_dask.evidence.adaptive import adapt, integrate
 from qso_dask.evidence.estimate import adaptive_posterior
-from qso_dask.evidence.integral import Integral, Stream
+from qso_dask.evidence.integral import DEX, Integral, Stream
+from qso_dask.evidence.plan import USUAL_EPOCHS, Plan
 from qso_dask.evidence.settings import EstimatorSettings
 from qso_dask.evidence.significance.design import (
     FAMILIES,
@@ -28,33 +30,45 @@ from qso_dask.evidence.significance.design import (
 )
 from qso_dask.evidence.significance.tilt import Tilt
 from qso_dask.kernels.jit import Floats
+from qso_dask.kernels.mixture import temper
 from qso_dask.models.families import LogUniform
 from qso_dask.models.likelihood import Likelihood
+from qso_dask.models.parts import Jitter
 from qso_dask.models.priors import Priors
 from qso_dask.models.registry import MODELS
 from qso_dask.models.simulation import simulate_mags
 
-_ROUGH, _EFFORT = 0.1, 0.5
-"""The target error in dex, and the share of the usual samples. They scatter a Bayes factor by
-0.02 dex, which changes a p-value by under 1%."""
+_TARGET, _EFFORT = 0.1, 0.5
+"""The target error in dex, and the share of the usual samples and frequencies."""
+_ONE_CLIMB = Plan(512, 256, 32, 48, 512, 1, restarts=0)
+_ENOUGH = 60
+"""With this many effective samples one climb will do. The Bayes factors then scatter by some
+0.03 dex, which changes a p-value by under 1%."""
 
-_MODELS = {name: MODELS["dho" if name == RINGING else name] for name in (PERIODIC, *NOISES)}
+_MODELS = {name: MODELS[name] for name in (PERIODIC, *FAMILIES)}
+# Noise may well be unlike OU and have wrong error bars too. Fitted with the errors as stated, a
+# family would then be spent on those, and miss the shape of the noise.
+_MODELS |= {name: replace(_MODELS[name], errors=Jitter()) for name in ("dho", "power_law")}
+_MODELS[RINGING] = _MODELS["dho"]
 
 Trial = Callable[[np.void], list[float]]
 
 
-def with_ringing(priors: Mapping[str, Priors]) -> dict[str, Priors]:
-    """The priors of the periodic model and of the families, and from those of `dho` the last."""
-    wide = priors["dho"].adjusted(width=2)
+def trial_priors(priors: Mapping[str, Priors]) -> dict[str, Priors]:
+    """For each of the experiments' models, from the priors of the built-in one of its name."""
+    own = {name: chosen.for_model(MODELS[name]) for name, chosen in priors.items()}
+    own[PERIODIC].pop("phase")
+    errors = {parameter.stem: own[NOISE][parameter.stem] for parameter in Jitter().parameters}
+    wide = priors["dho"].adjusted(width=2).for_model(MODELS["dho"])
     rings = {"damping": LogUniform(low=0.1, high=1.5), "sigma_ratio": LogUniform(low=0.03, high=2)}
-    models = wide.models | {"dho": wide.models.get("dho", {}) | rings}
-    return {**priors, RINGING: wide.model_copy(update={"models": models})}
+    own[RINGING] = wide | rings
+    return {name: Priors(parameters=errors | stems) for name, stems in own.items()}
 
 
 @dataclass(frozen=True, eq=False)
 class _Experiment:
     priors: Mapping[str, Priors]
-    """As `with_ringing` gives them."""
+    """As `trial_priors` gives them."""
     seed: int
 
     label: ClassVar[str]
@@ -70,23 +84,27 @@ class _Experiment:
 
     def seconds(self, n_epochs: Floats, baseline: Floats) -> tuple[Floats, Floats]:
         """The time that each curve takes once, and the time of each of its trials."""
-        once, each = (
-            sum(
-                (
-                    cost.seconds(_MODELS[name], n_epochs, baseline, EstimatorSettings())
-                    for name in n
-                ),
-                np.zeros(len(n_epochs)),
-            )
-            for n in (self.each_curve, self.each_trial)
-        )
-        return once, each
 
-    def integral(self, curve: LightCurve, name: str) -> Integral:
+        def total(names: tuple[str, ...]) -> Floats:
+            usual, settings = np.minimum(n_epochs, USUAL_EPOCHS), EstimatorSettings()
+            each = (cost.seconds(_MODELS[name], usual, baseline, settings) for name in names)
+            return _EFFORT * n_epochs / usual * sum(each, np.zeros(len(n_epochs)))
+
+        return total(self.each_curve), total(self.each_trial)
+
+    def integral(self, curve: LightCurve, name: str, thorough: bool = False) -> Integral:
         model, stream = _MODELS[name], Stream(self.seed, name, curve.digest)
         priors = self.priors[name].for_model(model, curve.baseline)
         posterior = adaptive_posterior(Likelihood(model, curve), priors, stream, _EFFORT)
-        return integrate(posterior, stream, _ROUGH, _EFFORT)
+        if not thorough:
+            uniform = stream.sobol(len(posterior.axes), _ONE_CLIMB.measurement)
+            z, log_proposal = adapt(posterior, stream, _ONE_CLIMB).draw(uniform, 1)
+            batch = posterior(z)
+            weight, _, effective, log_total = temper(batch.log_density - log_proposal, 0.0)
+            if effective >= _ENOUGH:
+                log10_evidence = DEX * (log_total - math.log(len(weight)))
+                return Integral(log10_evidence, DEX / math.sqrt(effective), batch, weight)
+        return integrate(posterior, stream, _TARGET, _EFFORT)
 
     def bayes_factor(self, cadence: LightCurve, mag: Floats) -> tuple[float, float]:
         """Its log10 for these magnitudes, and their median frequency."""
@@ -107,7 +125,7 @@ class Rivals(_Experiment):
     label, outputs, each_trial = "rivals", NOISES[1:], NOISES[1:]
 
     def __call__(self, curve: LightCurve) -> Trial:
-        return lambda _: [self.integral(curve, name).log10_evidence for name in NOISES[1:]]
+        return lambda _: [self.integral(curve, name, True).log10_evidence for name in NOISES[1:]]
 
 
 class Nulls(_Experiment):
@@ -120,13 +138,16 @@ class Nulls(_Experiment):
         search = self.priors[PERIODIC].for_model(_MODELS[PERIODIC], curve.baseline)
 
         @cache
-        def fitted(*wave: float) -> dict[str, Integral]:
+        def fitted(thorough: bool, *wave: float) -> dict[str, Integral]:
             mag = curve.mag - sinusoid(curve.time, *wave)
             rest = LightCurve.from_arrays(curve.time, mag, curve.mag_err)
-            return {name: self.integral(rest, name) for name in NOISES}
+            return {name: self.integral(rest, name, thorough) for name in NOISES}
 
         def null(trial: np.void) -> list[float]:
-            rng, fits = self.rng(curve, trial), fitted(*trial["removed"].tolist())
+            rng, fits = (
+                self.rng(curve, trial),
+                fitted(bool(trial["suspect"]), *trial["removed"].tolist()),
+            )
             values = {name: _draw(name, fit, rng) for name, fit in fits.items()}
             tilt = Tilt(curve, _MODELS[NOISE], values[NOISE], search)
             normals, weight = tilt.draw(rng, trial["place"], trial["plain"], trial["reach"])

@@ -69,10 +69,13 @@ class Tails:
         return max(tail.resolution for tail in self.families)
 
     def p_values(self, observed: Floats) -> PValues:
-        """The largest share over the families, but no less than the resolution."""
+        """The largest share over the families, but no less than the resolution.
+
+        Each share has one standard error added: few weighted nulls more often fall short than not.
+        """
         shares, errors = np.stack([tail.share(observed) for tail in self.families], axis=1)
-        family, each = shares.argmax(axis=0), np.arange(len(observed))
-        value = np.maximum(shares[family, each], self.resolution).clip(max=1.0)
+        family, each = (shares + errors).argmax(axis=0), np.arange(len(observed))
+        value = np.maximum((shares + errors)[family, each], self.resolution).clip(max=1.0)
         return PValues(value, errors[family, each], family)
 
 
