@@ -11,11 +11,12 @@ from qso_dask.analysis.blocks import rivals
 from qso_dask.analysis.odds import best_model
 from qso_dask.analysis.run import Run
 from qso_dask.analysis.table import Table
+from qso_dask.curves.cleaning import MAD_TO_SIGMA
 from qso_dask.curves.summary import counted
 from qso_dask.errors import InputError
 from qso_dask.evidence.result import Flag
+from qso_dask.survey.method import MAXIMUM_LIKELIHOOD
 
-MAD_TO_SD = 1.4826
 FEW_CYCLES = 3
 
 
@@ -124,7 +125,7 @@ def centre_and_spread(values: NDArray[Any]) -> tuple[int, float, float]:
     if not values.size:
         return 0, np.nan, np.nan
     centre = float(np.median(values))
-    return values.size, centre, MAD_TO_SD * float(np.median(np.abs(values - centre)))
+    return values.size, centre, MAD_TO_SIGMA * float(np.median(np.abs(values - centre)))
 
 
 def log10(values: Any) -> NDArray[Any]:
@@ -188,7 +189,7 @@ def _fit_notes(values: xr.Dataset, name: str, fits: xr.Dataset) -> list[str]:
     at_bound = np.count_nonzero(values["flags"].values[fitted] & int(Flag.FIT_AT_BOUND))
     kind = (
         f"The values are maximum-likelihood fits, of which {at_bound:,} at a bound stay in."
-        if fits.attrs["best_fit"] == "maximum likelihood"
+        if fits.attrs["best_fit"] == MAXIMUM_LIKELIHOOD
         else "The values are best samples, not maximum-likelihood fits: --fit left this model out."
     )
     frames = "There are no redshifts, so there is no rest frame."

@@ -107,7 +107,7 @@ def cautions(run: Run, tasks: pd.DataFrame) -> list[str]:
     return advice(
         (tasks["ok"] + tasks["not_converged"]).to_dict(),
         tasks["posterior_outside_prior"].to_dict(),
-        Priors(parameters={}, models=own),
+        Priors.model_construct(parameters={}, models=own),
         periodic,
         run.results["baseline"].values,
         run.results["n_epochs"].values,
