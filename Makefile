@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 ONE_THREAD := OPENBLAS_NUM_THREADS=1
+# Two files at a time, as the tests of clusters mostly wait.
+PYTEST := -m pytest --numprocesses 2 --dist loadfile
 BENCHMARKS := $(filter-out meter,$(basename $(notdir $(shell grep -l __main__ tests/benchmarks/*.py))))
 
 .PHONY: demo test lint test-oldest test-install benchmark
@@ -11,7 +13,7 @@ demo: $(VENV)/.installed
 	$(BIN)/qso-dask run demo --out runs/demo
 
 test: $(VENV)/.installed-test
-	$(ONE_THREAD) $(BIN)/python -m pytest $(ARGS)
+	$(ONE_THREAD) $(BIN)/python $(PYTEST) $(ARGS)
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
@@ -25,7 +27,7 @@ test-oldest: | $(BIN)/python
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLD)
 	$(BIN)/uv pip compile --quiet --python $(OLD) --resolution lowest-direct pyproject.toml -o $(OLD)/lowest.txt
 	$(BIN)/uv pip install --quiet --python $(OLD) --constraint $(OLD)/lowest.txt --editable ".[test]"
-	$(ONE_THREAD) $(OLD)/bin/python -m pytest -W ignore::DeprecationWarning $(ARGS)
+	$(ONE_THREAD) $(OLD)/bin/python $(PYTEST) -W ignore::DeprecationWarning $(ARGS)
 
 test-install:
 	$(PYTHON) tests/project/installation.py $(PYTHON) $(ARGS)
