@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from qso_dask.evidence.ranking import Indices, log_sum
+from qso_dask.kernels.cells import log_line, slack_along
 from qso_dask.kernels.jit import Floats
 
 Heights = Callable[[Floats, Indices], Floats]
@@ -71,7 +72,7 @@ class Boxes:
     @cached_property
     def log_mass(self) -> Floats:
         """Low rather than high: the centre of a box with much slack speaks for little of it."""
-        return self.height + np.log((self.width / (1 + self.slack)).prod(axis=0))
+        return self.height + log_line((self.width / (1 + self.slack)).prod(axis=0), 0.0, 1.0)
 
     @cached_property
     def log_bound(self) -> Floats:
@@ -94,7 +95,7 @@ class Boxes:
         for done in range(_MAX_ROUNDS):
             roughness = np.minimum(boxes.slack.max(axis=0), 1.0) ** 2 + 1e-300
             log_excess = boxes.log_mass + caution * boxes.slack.sum(axis=0)
-            log_excess += np.log(roughness) - log_sum(boxes.log_mass)
+            log_excess += log_line(roughness, 0.0, 1.0) - log_sum(boxes.log_mass)
             excess = np.exp(np.minimum(log_excess, 0.0))
             if excess.sum() < tolerance:
                 break
@@ -122,18 +123,6 @@ class Boxes:
         return parts
 
 
-def slack_along(height: Floats) -> Floats:
-    """For heights at equal steps along the last axis, how far each may rise within half a step.
-
-    On a slope that is half the step to a neighbour; at a parabolic peak it is less.
-    """
-    steps = 0.5 * np.abs(height[..., 1:] - height[..., :-1])
-    slack = np.empty_like(height)
-    slack[..., 0], slack[..., -1] = steps[..., 0], steps[..., -1]
-    np.maximum(steps[..., 1:], steps[..., :-1], out=slack[..., 1:-1])
-    return slack
-
-
 class BoxSampler:
     """Maps the unit cube onto boxes, each of which gets its `share` of the first coordinate."""
 
@@ -145,9 +134,9 @@ class BoxSampler:
         box = np.searchsorted(self._ends[:-1], uniform[0])
         within = uniform - 0.5
         within[0] = (0.5 + (uniform[0] - self._ends[box]) / self._share[box]).clip(-0.5, 0.5)
-        chosen = self.boxes.take(box)
-        log_density = np.log(self._share[box] / chosen.width.prod(axis=0))
-        return chosen.centre + within * chosen.width, log_density, box
+        width = self.boxes.width.take(box, axis=1)
+        log_density = log_line(self._share[box] / width.prod(axis=0), 0.0, 1.0)
+        return self.boxes.centre.take(box, axis=1) + within * width, log_density, box
 
     def density(self, frequency: Floats) -> Floats:
         """For boxes that tile a single axis."""

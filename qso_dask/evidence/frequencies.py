@@ -8,6 +8,7 @@ import numpy as np
 
 from qso_dask.curves.curve import LightCurve
 from qso_dask.errors import InputError
+from qso_dask.kernels.cells import log_line
 from qso_dask.kernels.jit import Floats
 from qso_dask.kernels.linear import solve_linear
 from qso_dask.kernels.scan import LOG_DET, Y_Y, scan
@@ -71,7 +72,7 @@ class Frequencies:
 
     def log_prior(self, frequency: Floats) -> Floats:
         """The ln prior density in frequency, at a flat array of them."""
-        density = self._log_envelope(frequency)
+        density = self.log_envelope(frequency)
         if isinstance(self.prior, Periodogram):
             filtered = self._unweighted.products(np.empty((0, len(frequency))), frequency[None])
             density += np.log(_power(filtered) / self._periodogram.mean())
@@ -79,7 +80,7 @@ class Frequencies:
 
     @cached_property
     def log_prior_at_centres(self) -> Floats:
-        density = self._log_envelope(self.centres)
+        density = self.log_envelope(self.centres)
         if isinstance(self.prior, Periodogram):
             density += np.log(self._periodogram / self._periodogram.mean())
         return density
@@ -91,9 +92,9 @@ class Frequencies:
         cells = rng.choice(self.size, size, p=self._periodogram / self._periodogram.sum())
         return self.low + self.step * (cells + rng.random(size))
 
-    def _log_envelope(self, frequency: Floats) -> Floats:
-        period = 1 / frequency
-        return np.log(self.prior.pdf(period) * period * period)
+    def log_envelope(self, frequency: Floats) -> Floats:
+        """`log_prior`, without the power of a periodogram."""
+        return log_line(frequency, *self.prior.log_density_in_frequency)
 
     @cached_property
     def _unweighted(self) -> Likelihood:

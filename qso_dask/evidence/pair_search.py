@@ -6,12 +6,13 @@ best single sinusoids. Each later batch takes the frequencies that made the best
 
 import numpy as np
 
-from qso_dask.evidence.boxes import Boxes, BoxSampler, slack_along
+from qso_dask.evidence.boxes import Boxes, BoxSampler
 from qso_dask.evidence.frequencies import Frequencies
 from qso_dask.evidence.period_search import PeriodSearch
 from qso_dask.evidence.posterior import Posterior
 from qso_dask.evidence.ranking import Indices, largest, peaks, shares
 from qso_dask.kernels import scan as rows
+from qso_dask.kernels.cells import slack_along
 from qso_dask.kernels.jit import Floats
 from qso_dask.kernels.scan import pair_gains
 from qso_dask.models.likelihood import NO_ROWS

@@ -7,20 +7,23 @@ every frequency of the prior.
 """
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from qso_dask.evidence.adaptive import adapt
-from qso_dask.evidence.boxes import Boxes, BoxSampler, slack_along
+from qso_dask.evidence.boxes import Boxes, BoxSampler
 from qso_dask.evidence.frequencies import Frequencies
 from qso_dask.evidence.integral import Stream
 from qso_dask.evidence.plan import plan_for
 from qso_dask.evidence.posterior import Posterior
 from qso_dask.evidence.ranking import Indices, largest, log_sum, peaks, shares
+from qso_dask.kernels.cells import log_line, merge_faint, slack_along
 from qso_dask.kernels.codes import NOTHING
 from qso_dask.kernels.jit import Floats
 from qso_dask.kernels.linear import solve_linear
 from qso_dask.models.likelihood import NO_ROWS, Likelihood
+from qso_dask.models.model import Model
 from qso_dask.models.parts import Sinusoids
 
 _MAX_ANCHORS = 6
@@ -79,30 +82,22 @@ class PeriodSearch:
 
     def _map(self, tag: Indices) -> BoxSampler:
         grid, height, linear = self._grid, self.height, self._posterior.model.linear
-        slack, slow = slack_along(height), grid.low + _SLOW_CYCLES / max(grid.curve.baseline, 1e-9)
-        bound = height + slack
-        alone = (bound + slack > height.max() + _FAINT) | (grid.centres < slow)
+        slack = slack_along(height[None])[0]
+        slow = grid.low + _SLOW_CYCLES / max(grid.curve.baseline, 1e-9)
+        kept = grid.centres < slow
         if not linear:  # these heights are rough
-            alone[largest(bound, int(_REWEIGHTED_CELLS * self._effort))] = True
-        starts = np.flatnonzero(alone | np.roll(alone, 1) | (np.arange(grid.size) == 0))
-        cells = np.diff(starts, append=grid.size)
+            kept[largest(height + slack, int(_REWEIGHTED_CELLS * self._effort))] = True
+        starts, (level, slack) = merge_faint(height, slack, kept, height.max() + _FAINT)
+        cells = np.concatenate((starts[1:], [grid.size])) - starts
         centre, width = grid.low + (starts + cells / 2) * grid.step, cells * grid.step
-        mean = np.add.reduceat(np.exp(np.maximum(bound - bound.max(), -600.0)), starts) / cells
-        level = np.where(
-            alone[starts],
-            height[starts],
-            np.minimum(np.log(mean) + bound.max(), height.max() + _FAINT),
-        )
-        boxes = Boxes.build(centre[None], width, slack[starts] * alone[starts], level, tag[starts])
+        boxes = Boxes.build(centre[None], width, slack, level, tag[starts])
         boxes = boxes.refined(
             self._box_heights, _TOLERANCE / self._effort if linear else 1.0, caution=2.0
         )
 
         centre, width = boxes.centre[0], boxes.width[0]
         edges = np.append(centre - width / 2, centre[-1] + width[-1] / 2)
-        prior = np.log(
-            width * grid.prior.pdf(1 / np.sqrt(edges[1:] * edges[:-1])) / (edges[1:] * edges[:-1])
-        )
+        prior = log_line(width, 0.0, 1.0) + grid.log_envelope(np.sqrt(edges[1:] * edges[:-1]))
         gain = boxes.log_bound - prior
         # The tempered shares bound the weights where the anchors misjudge a peak.
         if linear:
@@ -137,7 +132,7 @@ class PeriodSearch:
         n = len(self._posterior.model.noise)
         if not n:
             return np.empty((0, 1)), np.empty(0)
-        model = replace(self._posterior.model, mean=Sinusoids(0))
+        model = _without_sinusoids(self._posterior.model)
         posterior = Posterior(Likelihood(model, self._likelihood.curve), self._posterior.priors)
         proposal = adapt(posterior, stream, plan_for(model)._replace(restarts=0))
         spread = 0.7 * np.sqrt((proposal.factors[-1, :n] ** 2).sum(axis=1))  # of the wide component
@@ -184,3 +179,8 @@ class PeriodSearch:
             return None
         winner = np.where(worthy, best, -np.inf).argmax()
         return z[:, [winner * _TRIALS + trials[winner].argmax()]].copy()
+
+
+@lru_cache
+def _without_sinusoids(model: Model) -> Model:
+    return replace(model, mean=Sinusoids(0))

@@ -85,10 +85,10 @@ class Posterior:
         x = (np.log(values, out=values.copy(), where=logarithmic > 0) - offset) / scale
         return np.where(bounded > 0, ndtri(x.clip(1e-4, 1 - 1e-4)), x)
 
-    def __call__(self, z: Floats) -> Batch:
+    def __call__(self, z: Floats, rough: bool = False) -> Batch:
         values, log_prior = self.constrain(z)
         n = len(self.model.noise)
-        return self.evaluate(values[:n], values[:0], values[n:], log_prior)
+        return self.evaluate(values[:n], values[:0], values[n:], log_prior, rough)
 
     def explore(self, uniform: Floats) -> tuple[Floats, Floats]:
         """The points of the first round, and their ln density."""
@@ -144,12 +144,17 @@ class Posterior:
         return []
 
     def evaluate(
-        self, noise: Floats, frequency: Floats, linear: Floats, log_prior: Floats | float = 0.0
+        self,
+        noise: Floats,
+        frequency: Floats,
+        linear: Floats,
+        log_prior: Floats | float = 0.0,
+        rough: bool = False,
     ) -> Batch:
         """The batch at these values. A `linear` without rows is integrated out."""
         if len(linear):
             points = Points(linear, frequency, noise)
-            log_likelihood = self.likelihood(points)
+            log_likelihood = self.likelihood(points, rough)
             return Batch(log_likelihood + log_prior, log_likelihood, points)
         filtered = self.likelihood.products(noise, frequency)
         solved = solve_linear(filtered, self.linear_sd, NO_ROWS)

@@ -3,19 +3,20 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from qso_dask.kernels.cells import local_maxima
 from qso_dask.kernels.jit import Floats
+from qso_dask.kernels.mixture import temper
 
 Indices = NDArray[np.intp]
 
 
 def log_sum(values: Floats) -> float:
-    top = values.max()
-    return float(top + np.log(np.exp(np.maximum(values - top, -100.0)).sum()))
+    return temper(values, 0.0)[3]
 
 
 def shares(log_mass: Floats) -> Floats:
-    mass = np.exp(np.maximum(log_mass - log_mass.max(initial=-np.inf), -100.0))
-    return mass / mass.sum()
+    """Normalised, and none quite 0."""
+    return temper(log_mass, 0.0)[0] + 1e-50
 
 
 def largest(values: Floats | Indices, count: int) -> Indices:
@@ -25,8 +26,24 @@ def largest(values: Floats | Indices, count: int) -> Indices:
     return np.argpartition(values, -count)[-count:]
 
 
-def peaks(values: Floats, count: int, allowed: NDArray[np.bool_] | bool = True) -> Indices:
+def peaks(values: Floats, count: int, allowed: NDArray[np.bool_] | None = None) -> Indices:
     """Where the `count` highest local maxima are, in no order."""
-    padded = np.concatenate(([-np.inf], values, [-np.inf]))
-    found = np.flatnonzero((values >= padded[:-2]) & (values > padded[2:]) & allowed)
+    found = local_maxima(values)
+    if allowed is not None:
+        found = found[allowed[found]]
     return found[largest(values[found], count)]
+
+
+def rising_order(values: Floats) -> Indices:
+    """`argsort` along the last axis, in a third of its time, but blind to the last few bits.
+
+    Each value carries its place in those bits, through a plain sort.
+
+    >>> rising_order(np.array([3.0, -np.inf, -2.0, 0.0, -2.5, np.inf])).tolist()
+    [1, 4, 2, 3, 0, 5]
+    """
+    size = values.shape[-1]
+    mask, bits = (1 << size.bit_length()) - 1, values.view(np.int64)
+    keys = (bits ^ (bits >> 63) & (2**63 - 1)) & ~mask | np.arange(size)
+    keys.sort()
+    return keys & mask

@@ -23,7 +23,7 @@ from qso_dask.models.registry import MODELS
 
 _PEAKS, _TRIALS, _EFFECTIVE = 5, 128, 16.0
 _HOPELESS = 1.0
-"""A peak is passed over if its best trial is this far, in ln density, below the first mode's top."""
+"""A peak is passed over if its best trial is this far, in ln density, below the first mode."""
 _CYCLES_AN_EPOCH, _FEWEST_CYCLES = 10, 600
 """Where no prior bounds the period, the scan reaches this many cycles in the baseline."""
 _FREE_WAVE = np.ones(3)

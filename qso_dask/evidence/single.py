@@ -1,5 +1,8 @@
 """The evidences of one curve, as a Dataset."""
 
+from functools import lru_cache
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
@@ -9,6 +12,7 @@ from qso_dask.errors import InputError
 from qso_dask.evidence.estimate import estimate
 from qso_dask.evidence.result import ATTRIBUTES, STATISTICS
 from qso_dask.evidence.settings import DEFAULT_FIT, DEFAULT_TARGET_ERROR, EstimatorSettings
+from qso_dask.models.model import Model
 from qso_dask.models.priors import PriorsSource, load_priors
 from qso_dask.models.registry import ModelSpec, select_models
 from qso_dask.yaml_file import validate
@@ -54,17 +58,27 @@ def evidence(
         estimate(curve, model, prior_set, settings, model.name in fitted) for model in chosen
     ]
 
-    variables = {}
-    for name, attributes in ATTRIBUTES.items():
-        column = np.array([getattr(result, name) for result in results], _TYPES.get(name, float))
-        variables[name] = xr.Variable("model", column, attributes)
+    data = {
+        name: np.array([getattr(result, name) for result in results], _TYPES.get(name, float))
+        for name in ATTRIBUTES
+    }
     for row, (model, result) in enumerate(zip(chosen, results, strict=True)):
         for parameter, values in zip(model.parameters, result.parameters, strict=True):
-            if parameter.name not in variables:
-                blank = np.full((len(chosen), len(STATISTICS)), np.nan)
-                described = {"long_name": parameter.description, "units": parameter.units}
-                variables[parameter.name] = xr.Variable(("model", "statistic"), blank, described)
-            variables[parameter.name].data[row] = values
-    labels = {"model": [model.name for model in chosen], "statistic": STATISTICS}
-    coordinates = {name: np.array(values, dtype=object) for name, values in labels.items()}
-    return xr.Dataset(variables, coordinates, {**settings.model_dump(), "n_epochs": len(curve)})
+            if parameter.name not in data:
+                data[parameter.name] = np.full((len(chosen), len(STATISTICS)), np.nan)
+            data[parameter.name][row] = values
+    dataset = _layout(chosen).copy(data=data)
+    dataset.attrs = {**settings.model_dump(), "n_epochs": len(curve)}
+    return dataset
+
+
+@lru_cache
+def _layout(models: tuple[Model, ...]) -> xr.Dataset:
+    """Building a Dataset takes longer than an evidence, and copying one does not."""
+    blank = np.zeros((len(models), len(STATISTICS)))
+    variables: dict[str, Any] = {n: ("model", blank[:, 0], about) for n, about in ATTRIBUTES.items()}
+    for parameter in (parameter for model in models for parameter in model.parameters):
+        about = {"long_name": parameter.description, "units": parameter.units}
+        variables.setdefault(parameter.name, (("model", "statistic"), blank, about))
+    labels = {"model": [model.name for model in models], "statistic": STATISTICS}
+    return xr.Dataset(variables, {name: np.array(row, object) for name, row in labels.items()})

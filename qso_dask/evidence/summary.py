@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from qso_dask.evidence.fit import maximise
 from qso_dask.evidence.integral import Integral, Stream
 from qso_dask.evidence.posterior import Batch, Posterior
+from qso_dask.evidence.ranking import rising_order
 from qso_dask.evidence.result import STATISTICS, Flag
 from qso_dask.kernels.jit import Floats
 from qso_dask.kernels.linear import solve_linear
@@ -89,7 +90,7 @@ def _strongest_mode(frequency: Floats, weight: Floats, baseline: float) -> Float
     for order in permutations(np.sort(frequency, axis=0) if len(frequency) > 1 else frequency):
         inside = weight
         for values in order:
-            rising = np.argsort(values)
+            rising = rising_order(values)
             ordered, below = values[rising], np.concatenate(([0], np.cumsum(inside[rising])))
             ends = np.searchsorted(ordered, ordered + 1 / baseline, "right")
             first = (below[ends] - below[:-1]).argmax()
@@ -115,7 +116,7 @@ def _wave_percentiles(values: Floats, weight: Floats) -> Floats:
 
 
 def _percentiles(values: Floats, weight: Floats) -> Floats:
-    return quantiles(values, values.argsort(axis=1), weight, _LEVELS)[:, _AS_STATISTICS]
+    return quantiles(values, rising_order(values), weight, _LEVELS)[:, _AS_STATISTICS]
 
 
 def _cautions(posterior: Posterior, table: Floats) -> int:

@@ -34,6 +34,7 @@ from qso_dask.kernels.codes import (
     QPO,
     SECOND_LAG,
     STILL,
+    WHITE,
     WIENER,
 )
 from qso_dask.kernels.elementary import cos_sin, expm1, log
@@ -150,7 +151,7 @@ def kalman_filter(
                 gap = t - time[i - 1] if i else np.inf
                 for k in range(n_components):
                     processes.relax(gap, row(rate, k), row(power, k), row(a, k), row(q, k), m)
-            elif drive in (WIENER, STILL):
+            elif drive == WIENER:
                 gap = t - time[i - 1] if i else 0.0
                 for j in range(m):
                     a[j], q[j] = 1.0, power[j] * gap
@@ -166,7 +167,7 @@ def kalman_filter(
 
             if memory == NOTHING:
                 states.gain_single(a, q, g, e2, covariance, gain, precision, det, m)
-                for k in range(n_columns):
+                for k in range(0 if drive in (STILL, WHITE) else n_columns):
                     states.update_single(a, gain, row(state, k), row(residual, k), m)
             elif memory == COMPONENTS:
                 states.gain_summed(n_states, a, q, g, e2, covariance, gain, precision, det, m)

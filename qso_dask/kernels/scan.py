@@ -9,6 +9,7 @@ from qso_dask.kernels.elementary import cos_sin, log, reinterpret
 from qso_dask.kernels.jit import (
     LANES,
     Floats,
+    Lanes,
     at,
     copy,
     fill,
@@ -22,6 +23,7 @@ from qso_dask.kernels.jit import (
 # The rows of the filter's result for one sinusoid: ln det, then products of 1, cos, sin and y.
 LOG_DET, ONE_ONE, COS_ONE, COS_COS, SIN_ONE, SIN_COS, SIN_SIN, Y_ONE, Y_COS, Y_SIN, Y_Y = range(11)
 _VARYING = (COS_ONE, COS_COS, SIN_ONE, SIN_COS, SIN_SIN, Y_COS, Y_SIN)
+_TOGETHER = 6
 
 
 @kernel
@@ -31,58 +33,70 @@ def scan(time: Floats, mag: Floats, trace: Floats, first: float, step: float, si
     The gains come from the `trace`, and the waves from one rotation of a small table.
     """
     n = len(time)
-    decay, gain, precision = trace[0], trace[1], trace[2]
-    result, fixed, table = np.empty((11, size)), np.empty((4, n)), np.empty((n, 2, LANES))
-    sums, state = scratch(7), scratch(2)
-    log_det = one_one = y_one = y_y = one_state = y_state = 0.0
+    padded = -(-n // _TOGETHER) * _TOGETHER
+    result, table = np.empty((11, size)), np.zeros((padded, 2, LANES))
+    # Everything is in units of an epoch's prediction error, and the padding weighs nothing.
+    epochs = np.zeros((7, padded))
+    root, carry, gain = at(epochs, 0), at(epochs, padded), at(epochs, 2 * padded)
+    one, y = at(epochs, 3 * padded), at(epochs, 4 * padded)
+    base_cos, base_sin = at(epochs, 5 * padded), at(epochs, 6 * padded)
+    log_det = one_one = y_one = y_y = one_ahead = y_ahead = 0.0
+    remembers = False
     for i in range(n):
-        one, y = 1.0 - decay[i] * one_state, mag[i] - decay[i] * y_state
-        one_state, y_state = 1.0 - one + gain[i] * one, mag[i] - y + gain[i] * y
-        fixed[0, i], fixed[1, i] = one * precision[i], y * precision[i]
-        log_det += log(2 * np.pi / precision[i])
-        one_one, y_one, y_y = (
-            one_one + one * fixed[0, i],
-            y_one + y * fixed[0, i],
-            y_y + y * fixed[1, i],
-        )
+        root[i] = math.sqrt(trace[2, i])
+        if i + 1 < n:
+            carry[i] = trace[0, i + 1] * math.sqrt(trace[2, i + 1]) / root[i]
+            gain[i] = carry[i] * trace[1, i]
+            remembers |= gain[i] != 0.0
+        one[i], y[i] = root[i] - one_ahead, root[i] * mag[i] - y_ahead
+        one_ahead = carry[i] * one_ahead + gain[i] * one[i]
+        y_ahead = carry[i] * y_ahead + gain[i] * y[i]
+        log_det += log(2 * np.pi / trace[2, i])
+        one_one, y_one, y_y = one_one + one[i] * one[i], y_one + y[i] * one[i], y_y + y[i] * y[i]
         turn, turns = at(table, 2 * LANES * i), step * time[i]
         for j in range(LANES):
             turn[j], turn[LANES + j] = cos_sin(np.int32(j) * turns)
     for index, value in ((LOG_DET, log_det), (ONE_ONE, one_one), (Y_ONE, y_one), (Y_Y, y_y)):
         fill(at(result, index * size), value, size)
 
-    base_cos, base_sin = at(fixed, 2 * n), at(fixed, 3 * n)
+    sums = scratch(9)
     for start in range(0, size, LANES):
-        m = min(LANES, size - start)
         for i in range(n):
-            base_cos[i], base_sin[i] = cos_sin((first + start * step) * time[i])
-        fill(sums, 0.0, 7 * LANES)
-        fill(state, 0.0, 2 * LANES)
-        for i in range(n):
-            turn, c0, s0 = at(table, 2 * LANES * i), base_cos[i], base_sin[i]
-            a, keep, weight, one, y = (
-                decay[i],
-                gain[i] - 1.0,
-                precision[i],
-                fixed[0, i],
-                fixed[1, i],
-            )
-            for j in range(m):
-                cosine = c0 * turn[j] - s0 * turn[LANES + j]
-                sine = s0 * turn[j] + c0 * turn[LANES + j]
-                c, s = cosine - a * state[j], sine - a * state[LANES + j]
-                state[j], state[LANES + j] = cosine + keep * c, sine + keep * s
-                sums[j] += c * one
-                row(sums, 1)[j] += c * weight * c
-                row(sums, 2)[j] += s * one
-                row(sums, 3)[j] += c * weight * s
-                row(sums, 4)[j] += s * weight * s
-                row(sums, 5)[j] += c * y
-                row(sums, 6)[j] += s * y
+            cosine, sine = cos_sin((first + start * step) * time[i])
+            base_cos[i], base_sin[i] = root[i] * cosine, root[i] * sine
+        fill(sums, 0.0, 9 * LANES)
+        for i in range(0, padded, _TOGETHER):
+            if remembers:
+                _add_epochs(True, at(table, 2 * LANES * i), at(epochs, i), padded, sums)
+            else:
+                _add_epochs(False, at(table, 2 * LANES * i), at(epochs, i), padded, sums)
         for k in range(7):
-            copy(at(result, _VARYING[k] * size + start), row(sums, k), m)
-    keep_alive((fixed, table))
+            copy(at(result, _VARYING[k] * size + start), row(sums, k), min(LANES, size - start))
+    keep_alive((epochs, table))
     return result
+
+
+@inline
+def _add_epochs(remembers: bool, turn: Lanes, epochs: Lanes, stride: int, sums: Lanes) -> None:
+    """`_TOGETHER` epochs in one pass, so that the sums and predictions stay in registers."""
+    for j in range(LANES):
+        c_one, c_c, s_one, s_c = sums[j], row(sums, 1)[j], row(sums, 2)[j], row(sums, 3)[j]
+        s_s, c_y, s_y = row(sums, 4)[j], row(sums, 5)[j], row(sums, 6)[j]
+        c_ahead, s_ahead = row(sums, 7)[j], row(sums, 8)[j]
+        for i in range(_TOGETHER):
+            carry, gain = epochs[stride + i], epochs[2 * stride + i]
+            one, y = epochs[3 * stride + i], epochs[4 * stride + i]
+            cosine, sine = epochs[5 * stride + i], epochs[6 * stride + i]
+            even, odd = row(turn, 2 * i)[j], row(turn, 2 * i + 1)[j]
+            c, s = cosine * even - sine * odd, sine * even + cosine * odd
+            if remembers:
+                c, s = c - c_ahead, s - s_ahead
+                c_ahead, s_ahead = carry * c_ahead + gain * c, carry * s_ahead + gain * s
+            c_one, c_c, s_one, s_c = c_one + c * one, c_c + c * c, s_one + s * one, s_c + s * c
+            s_s, c_y, s_y = s_s + s * s, c_y + c * y, s_y + s * y
+        sums[j], row(sums, 1)[j], row(sums, 2)[j], row(sums, 3)[j] = c_one, c_c, s_one, s_c
+        row(sums, 4)[j], row(sums, 5)[j], row(sums, 6)[j] = s_s, c_y, s_y
+        row(sums, 7)[j], row(sums, 8)[j] = c_ahead, s_ahead
 
 
 @kernel
@@ -110,9 +124,9 @@ def pair_gains(
     for r in range(len(rows)):
         k = rows[r]
         # Whiten the first sinusoid with the inverse Cholesky factor of its precision.
-        w11 = singles[0, k] ** -0.5
+        w11 = 1.0 / math.sqrt(singles[0, k])
         lower = singles[1, k] * w11
-        w22 = (singles[2, k] - lower * lower) ** -0.5
+        w22 = 1.0 / math.sqrt(singles[2, k] - lower * lower)
         b1 = singles[3, k] * w11
         b2 = (singles[4, k] - lower * b1) * w22
         mean_cos, mean_sin = singles[5, k], singles[6, k]

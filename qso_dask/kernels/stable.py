@@ -53,11 +53,14 @@ def stable_filter(
     noise: Floats,
     table: NDArray[np.float32],
     trace: Floats,
+    rough: bool,
 ) -> Floats:
     """The ln likelihood of each column of `noise`: gamma, then alpha and beta if they are free.
 
     A `trace` of two rows receives, for each epoch after the first, the mean and the variance of the
     first sample's true magnitude at the epoch before.
+
+    A `rough` result reads the table at the nearest alpha and beta, a sixteenth of the memory.
     """
     n_noise, size = noise.shape
     result = np.empty(size)
@@ -78,8 +81,8 @@ def stable_filter(
         scratch(1),
     )
     step, taylor, work = scratch(1), scratch(4), scratch(1)
-    # A fixed alpha or beta lies on a node, which is the second of its four.
-    alphas, betas = (0, 4) if n_noise > 1 else (1, 2), (0, 4) if n_noise > 2 else (1, 2)
+    # A fixed alpha or beta lies on a node.
+    alphas, betas = 4 if n_noise > 1 and not rough else 1, 4 if n_noise > 2 and not rough else 1
 
     for start in range(0, size, LANES):
         m = min(LANES, size - start)
@@ -90,8 +93,9 @@ def stable_filter(
             shift[j] = 0.0 if a == 1.0 or a == 2.0 else beta * math.tan(0.5 * math.pi * a)
             shift[j] -= beta * PEAK_SHIFT * (2.0 - a)
             log_shift[j] = beta * 2 / math.pi if a == 1.0 else 0.0
-            alpha_node[j] = _cubic(0.5 + math.log(a) / math.log(4), ALPHA_NODES, alpha_weight, j)
-            beta_node[j] = _cubic(0.5 * (beta + 1.0), BETA_NODES, beta_weight, j)
+            place = 0.5 + math.log(a) / math.log(4)
+            alpha_node[j] = _stencil(alphas, place, ALPHA_NODES, alpha_weight, j)
+            beta_node[j] = _stencil(betas, 0.5 * (beta + 1.0), BETA_NODES, beta_weight, j)
             level[j], spread[j] = mean[start + j], 0.0
             first = (mag[0] - level[j]) ** 2 / variance[0]
             total[j] = -0.5 * (first + math.log(2 * math.pi * variance[0]))
@@ -166,6 +170,15 @@ def stable_filter(
 
 
 @inline
+def _stencil(width: int, fraction: float, nodes: int, weight: Lanes, j: int) -> float:
+    """As `_cubic`, or for a `width` of 1 the nearest node alone."""
+    if width > 1:
+        return _cubic(fraction, nodes, weight, j)
+    weight[j] = 1.0
+    return np.floor(fraction * (nodes - 1) + 0.5)
+
+
+@inline
 def _cubic(fraction: float, nodes: int, weight: Lanes, j: int) -> float:
     """The first of the four nodes nearest to `fraction` of an axis; sets their Lagrange weights."""
     position = fraction * (nodes - 1)
@@ -182,8 +195,8 @@ def _cubic(fraction: float, nodes: int, weight: Lanes, j: int) -> float:
 def _interpolate(
     corner: Lanes,
     beta_stride: int,
-    alphas: tuple[int, int],
-    betas: tuple[int, int],
+    alphas: int,
+    betas: int,
     alpha_weight: Lanes,
     beta_weight: Lanes,
     share_weight: Lanes,
@@ -192,8 +205,8 @@ def _interpolate(
 ) -> None:
     """Lane `j`'s R and its derivatives, which lie together with those of the next three shares."""
     by_share, blended = _singles(16), _singles(4)
-    for a in range(alphas[0], alphas[1]):
-        for b in range(betas[0], betas[1]):
+    for a in range(alphas):
+        for b in range(betas):
             weight = row(alpha_weight, a)[j] * row(beta_weight, b)[j]
             _add_vector(by_share, weight, corner, a * _ALPHA_STRIDE + b * beta_stride, 16)
     for k in range(4):

@@ -49,7 +49,9 @@ class Bounded(Strict):
     def quantile(self, fraction: Floats) -> Floats:
         raise NotImplementedError
 
-    def pdf(self, value: Floats) -> Floats:
+    @property
+    def log_density_in_frequency(self) -> tuple[float, float]:
+        """As a prior of periods: the offset and slope of that ln density against ln frequency."""
         raise NotImplementedError
 
     def draw(self, rng: np.random.Generator, size: int) -> Floats:
@@ -62,8 +64,9 @@ class Uniform(Bounded):
     def quantile(self, fraction: Floats) -> Floats:
         return self.low + (self.high - self.low) * fraction
 
-    def pdf(self, value: Floats) -> Floats:
-        return np.full(value.shape, 1 / (self.high - self.low))
+    @property
+    def log_density_in_frequency(self) -> tuple[float, float]:
+        return -math.log(self.high - self.low), -2.0
 
 
 class LogUniform(Bounded):
@@ -73,8 +76,9 @@ class LogUniform(Bounded):
     def quantile(self, fraction: Floats) -> Floats:
         return self.low * np.exp(math.log(self.high / self.low) * fraction)
 
-    def pdf(self, value: Floats) -> Floats:
-        return 1 / (value * math.log(self.high / self.low))
+    @property
+    def log_density_in_frequency(self) -> tuple[float, float]:
+        return -math.log(math.log(self.high / self.low)), -1.0
 
 
 class LogUniformInBaseline(Bounded):
@@ -106,8 +110,9 @@ class Periodogram(Bounded):
     def quantile(self, fraction: Floats) -> Floats:
         return 1 / (1 / self.low - (1 / self.low - 1 / self.high) * fraction)
 
-    def pdf(self, value: Floats) -> Floats:
-        return 1 / (value * value * (1 / self.low - 1 / self.high))
+    @property
+    def log_density_in_frequency(self) -> tuple[float, float]:
+        return -math.log(1 / self.low - 1 / self.high), 0.0
 
 
 Prior = Annotated[

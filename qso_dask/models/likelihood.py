@@ -49,11 +49,11 @@ class Likelihood:
         self.data = (time, curve.mag - self.level, curve.mag_err**2)
         self._fixed = (*self.data, model.structure)
 
-    def __call__(self, points: Points) -> Floats:
-        """The ln likelihood of each point."""
+    def __call__(self, points: Points, rough: bool = False) -> Floats:
+        """The ln likelihood of each point; a `rough` one is only fit to guide a search."""
         if isinstance(self.model.process, StableWalk):
             walk = (points.linear[0], points.noise)
-            return stable_filter(*self.data, *walk, stable_table(), NO_ROWS)
+            return stable_filter(*self.data, *walk, stable_table(), NO_ROWS, rough)
         rows = (points.noise, points.frequency, points.linear)
         filtered = kalman_filter(*self._fixed, *rows, NO_ROWS, CHI_SQUARE)
         return -0.5 * (filtered[0] + filtered[1])
@@ -79,7 +79,7 @@ class Likelihood:
         trace = np.zeros((4, len(self.curve)))
         if isinstance(self.model.process, StableWalk):
             trace[0, 0] = point.linear[0, 0]
-            stable_filter(*self.data, point.linear[0], point.noise, stable_table(), trace)
+            stable_filter(*self.data, point.linear[0], point.noise, stable_table(), trace, False)
             return trace[0] + self.level, trace[1]
         kalman_filter(*self._fixed, point.noise, point.frequency, point.linear, trace, CHI_SQUARE)
         values = dict(zip((p.name for p in self.model.noise), point.noise[:, 0], strict=True))

@@ -62,10 +62,12 @@ def simulate_mags(
 
 
 def _stable_walk(values: Mapping[str, float], time: Floats, rng: np.random.Generator) -> Floats:
-    from scipy.stats import levy_stable  # slow to import, and needed nowhere else
-
     alpha, beta = values.get("alpha", 1.0), values.get("beta", 0.0)
     scale = values["gamma"] * (np.diff(time, prepend=time[0]) / codes.STEP_DAYS) ** (1 / alpha)
+    if (alpha, beta) == (1, 0):
+        return (scale * rng.standard_cauchy(len(time))).cumsum()
+    from scipy.stats import levy_stable  # slow to import, and needed nowhere else
+
     steps = scale * levy_stable.rvs(alpha, beta, size=len(time), random_state=rng)
     if alpha == 1:
         steps += beta * 2 / math.pi * scale * np.log(np.where(scale > 0, scale, 1))
