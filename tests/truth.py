@@ -2,16 +2,19 @@
 
 import csv
 from collections import defaultdict
+from itertools import product
 
 import numpy as np
 from scipy.linalg import expm, solve_continuous_lyapunov
-from scipy.special import logsumexp
-from scipy.stats import multivariate_normal
+from scipy.special import logsumexp, ndtri
+from scipy.stats import multivariate_normal, qmc
 
 from qso_dask.curves.cadences import stripe82_like_times
 from qso_dask.curves.curve import LightCurve
+from qso_dask.evidence.posterior import Posterior
+from qso_dask.models.likelihood import Likelihood
 from qso_dask.models.priors import Priors, load_priors
-from qso_dask.models.registry import MODELS
+from qso_dask.models.registry import MODELS, select_model
 from qso_dask.models.simulation import simulate_mags
 
 PRIORS = Priors(
@@ -197,3 +200,45 @@ def periodic_grid_evidence(name, curve, priors=PRIORS):
     fine = masses(f, widths, leading(noise_grid(model, step), order[:100], 10.0))
     correction = np.median(fine[-100:] - rough[near[-100:]])
     return np.logaddexp(logsumexp(fine), logsumexp(rough[far]) + correction) / np.log(10)
+
+
+def prior_quantiles(priors, stems, cube):
+    """A row of values for each stem, from a row of numbers between 0 and 1."""
+    rows = []
+    for prior, row in zip((priors[stem] for stem in stems), cube, strict=True):
+        if prior.family == "normal_about_median":
+            rows.append(prior.sd * ndtri(row))
+        elif prior.family == "lognormal":
+            rows.append(10 ** (prior.log10_mean + prior.log10_sd * ndtri(row)))
+        else:
+            rows.append(prior.quantile(row))
+    return np.array(rows)
+
+
+def brute_force_evidence(model, curve, priors, size):
+    """log10 evidence and its error, on eight of scipy's Sobol grids over the whole prior."""
+    model = select_model(model)
+    chosen, n = priors.for_model(model, curve.baseline), len(model.noise)
+    stems = [parameter.stem for parameter in model.noise] + ["period"] * model.mean.count
+    stems += [] if model.linear else ["mean"]
+    posterior, totals = Posterior(Likelihood(model, curve), chosen), []
+    for seed in range(8):
+        grid, terms = qmc.Sobol(len(stems), seed=seed), []
+        for _ in range(size // 8 // 2**14):
+            values = prior_quantiles(chosen, stems, grid.random(2**14).T.clip(1e-12).copy())
+            noise, period, mean = np.split(values, [n, n + model.mean.count])
+            terms.append(logsumexp(posterior.evaluate(noise, 1 / period, mean).log_density))
+        totals.append(logsumexp(terms) - np.log(size / 8))
+    mean = logsumexp(totals) - np.log(8)
+    return mean / np.log(10), np.exp(totals - mean).std(ddof=1) / np.sqrt(8) / np.log(10)
+
+
+def exact_with_outliers(name, curve, values):
+    """The sum over every choice of the outlying epochs."""
+    share, process = values["outlier_fraction"], covariance(name, curve.time, values)
+    miss, terms = curve.mag - mean_function(curve.time, values), []
+    for bad in map(np.array, product((0, 1), repeat=len(curve))):
+        total = process + np.diag(curve.mag_err**2 + bad * values["outlier_scatter"] ** 2)
+        chance = np.log(np.where(bad, share, 1 - share)).sum()
+        terms.append(chance + multivariate_normal(cov=total).logpdf(miss))
+    return logsumexp(terms)

@@ -26,6 +26,8 @@ _MAX_ROUNDS = 40
 _ROUNDS_PER_CLUSTERING = 3
 _USUAL_ROUNDS, _USUAL_REACH = 3, 3.0
 _RESTART_WIDTH = 0.3
+_HOPELESS = 15.0
+"""A scout that ends this far below the best ln evidence is not followed up."""
 _MAX_STAGES = 8
 _EASY_SIZE = 2**15
 _MAX_SIZE = 2**19
@@ -87,17 +89,22 @@ def adapt(posterior: Posterior, stream: Stream, plan: Plan) -> Proposal:
         and max(map(abs, centre[: len(model.noise)])) <= _USUAL_REACH
         and len(posterior.likelihood.curve) <= USUAL_EPOCHS
     )
-    starts = posterior.hidden_modes(centre, stream)
+    climbs = [first]
+
+    def climb_from(start: Proposal, plan: Plan) -> _Climb:
+        return _climb(posterior, stream, plan, start.draw(stream.sobol(dimensions, plan.round), 1))
+
+    climbs += [climb_from(start, plan) for start in posterior.hidden_modes(centre, stream)]
     # The first round sees little of a narrow or remote posterior, and may have missed a mode.
     if not usual and len(model.noise) > 1 and plan.restarts:
-        others = posterior.other_starts(centre, stream.sobol(dimensions, plan.restarts))
-        starts += [Proposal.around(start, _RESTART_WIDTH) for start in others]
-    if not starts:
+        scouting = plan.for_scouts(dimensions)
+        for start in posterior.other_starts(centre, stream.sobol(dimensions, plan.restarts)):
+            scout = climb_from(Proposal.around(start, _RESTART_WIDTH), scouting)
+            hopeful = scout.log_evidence > max(climb.log_evidence for climb in climbs) - _HOPELESS
+            if hopeful and not any(c.proposal.covers(scout.proposal.centres[-1]) for c in climbs):
+                climbs.append(climb_from(scout.proposal, plan))
+    if len(climbs) == 1:
         return first.proposal
-    climbs = [first]
-    for start in starts:
-        points = start.draw(stream.sobol(dimensions, plan.round), 1)
-        climbs.append(_climb(posterior, stream, plan, points))
     return Proposal.merged([(climb.proposal, climb.log_evidence) for climb in climbs])
 
 

@@ -28,6 +28,12 @@ class Plan(NamedTuple):
     unseen: float = 0.0
     """The rms evidence, in dex, of modes too small to be found, measured against tenfold effort."""
 
+    def for_scouts(self, dimensions: int) -> "Plan":
+        """For a cheap climb, which only tells whether a start leads anywhere new."""
+        effective = max(self.effective // 4, 4 * dimensions)
+        sizes = {"round": 8 * effective, "effective": effective, "settled": 3 * effective // 2}
+        return self._replace(**sizes, components=1)
+
 
 @lru_cache
 def plan_for(model: Model, effort: float = 1.0) -> Plan:

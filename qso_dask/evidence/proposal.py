@@ -48,14 +48,14 @@ class Proposal:
         top = max(evidence for _, evidence in proposals)
         for proposal, evidence in sorted(proposals, key=lambda pair: -pair[1]):
             centre = proposal.centres[-1]
-            if evidence > top - _NEGLIGIBLE and not any(other._covers(centre) for other, _ in kept):
+            if evidence > top - _NEGLIGIBLE and not any(other.covers(centre) for other, _ in kept):
                 kept.append((proposal, math.exp((evidence - top) / 2)))
         kept = kept[:_MAX_MERGED]
         shares = np.concatenate([proposal.shares * share for proposal, share in kept])
         centres = np.concatenate([proposal.centres for proposal, _ in kept])
         return cls(shares / shares.sum(), centres, np.concatenate([p.factors for p, _ in kept]))
 
-    def _covers(self, point: Floats) -> bool:
+    def covers(self, point: Floats) -> bool:
         """Whether the point is within one standard deviation of the whole, in every coordinate."""
         variance = (self.factors[-1] ** 2).sum(axis=1) / _GUARD_WIDTH**2
         return bool(((point - self.centres[-1]) ** 2 < variance).all())

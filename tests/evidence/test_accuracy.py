@@ -3,19 +3,25 @@
 import numpy as np
 import pytest
 from scipy.special import logsumexp
+from scipy.stats import norm
 
 import qso_dask as qd
 from qso_dask.curves.curve import LightCurve
 from qso_dask.evidence import adaptive, pair_search
 from qso_dask.evidence.estimate import estimate
+from qso_dask.evidence.posterior import Posterior
 from qso_dask.evidence.result import Status
 from qso_dask.evidence.settings import EstimatorSettings
+from qso_dask.models.likelihood import NO_ROWS, Likelihood
+from qso_dask.models.model import Model
+from qso_dask.models.parts import DampedOscillator, OrnsteinUhlenbeckSum, Sinusoids
 from qso_dask.models.priors import load_priors
 from qso_dask.models.registry import MODELS, SETS
 from qso_dask.models.simulation import draw_parameters
 from tests.truth import (
     PRIORS,
     arrays,
+    brute_force_evidence,
     dense_marginal,
     grid_evidence,
     periodic_grid_evidence,
@@ -200,3 +206,37 @@ def test_a_baseline_too_short_for_three_cycles_is_named():
 def test_too_many_cycles_are_refused_at_once():
     with pytest.raises(qd.InputError, match="Are the times in days"):
         qd.evidence(CURVE.time * 86_400, CURVE.mag, CURVE.mag_err, models="sinusoid")
+
+
+@pytest.mark.parametrize("name", SETS["modern"][1:])
+def test_modern_models_match_brute_force(name):
+    priors = load_priors(period_range=(30, 3000))
+    expected, error = brute_force_evidence(name, CURVE, priors, 2**18)
+    assert error < 0.02
+    assert_close(found(CURVE, name, priors), expected, 4 * error)
+
+
+def test_a_resonance_far_from_the_red_noise_is_found():
+    """The evidence is at least that of a small box about the resonance."""
+    curve = simulated("sinusoid", 0, amplitude=0.4, period=60, phase=1)
+    priors, rng = load_priors().for_model(MODELS["dho"]), np.random.default_rng(0)
+    tau, period = 10 ** rng.uniform(-0.7, 0.7, 100_000), 60 * 10 ** rng.uniform(-0.03, 0.03, 100_000)
+    rms, ratio = 10 ** rng.uniform([[-1.2], [-2.5]], [[-0.5], [-0.5]], (2, 100_000))
+    values = {"sigma": rms * (2 / tau) ** 0.5, "tau": tau, "damping": np.pi * tau / period}
+    values["sigma_ratio"] = ratio
+    terms = Posterior(Likelihood(MODELS["dho"], curve), priors).evaluate(
+        np.array(list(values.values())), np.empty((0, len(tau))), NO_ROWS
+    ).log_density
+    for stem, value in values.items():
+        terms += norm.logpdf(np.log10(value), priors[stem].log10_mean, priors[stem].log10_sd)
+    box = (logsumexp(terms) + np.log(1.4 * 0.06 * 0.7 * 2 / len(tau))) / np.log(10)
+    for seed in range(4):
+        assert box - 0.1 < found(curve, "dho", load_priors(), seed=seed).log10_evidence < box + 0.5
+
+
+@pytest.mark.parametrize("process", [DampedOscillator(), OrnsteinUhlenbeckSum(2)])
+def test_a_sinusoid_over_a_process_of_several_states_matches_brute_force(process):
+    model = Model("mine", label="", mean=Sinusoids(1), process=process)
+    priors = load_priors(period_range=(30, 3000))
+    expected, error = brute_force_evidence(model, CURVE, priors, 2**17)
+    assert_close(estimate(CURVE, model, priors, EstimatorSettings()), expected, 4 * error)

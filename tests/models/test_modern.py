@@ -2,12 +2,9 @@
 
 import json
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import pytest
-from scipy.special import logsumexp
-from scipy.stats import multivariate_normal
 
 import qso_dask as qd
 from qso_dask.curves.curve import LightCurve
@@ -15,7 +12,15 @@ from qso_dask.models import parts
 from qso_dask.models.model import Model
 from qso_dask.models.registry import MODELS
 from qso_dask.models.simulation import draw_parameters
-from tests.truth import PRIORS, arrays, covariance, dense_log_likelihood, mean_function, simulated
+from tests.truth import (
+    PRIORS,
+    arrays,
+    covariance,
+    dense_log_likelihood,
+    exact_with_outliers,
+    mean_function,
+    simulated,
+)
 
 OU = {"mean": 19.5, "sigma": 0.012, "tau": 150.0}
 GAPS = np.array([0, 0, 1e-4, 0.3, 2, 2, 40, 365, 1e4, 1, 1e7, 0.01, 5, 90])
@@ -61,17 +66,6 @@ def test_the_structure_function_of_power_law_has_its_slope(slope):
     row = covariance("power_law", lag, {"sigma": 1, "tau": 125, "slope": slope})[0]
     found = np.log((row[0] - row[2]) / (row[0] - row[1])) / np.log(25)
     assert found == pytest.approx(slope - 1, abs=0.1 if slope % 1 else 0.35)
-
-
-def exact_with_outliers(name, curve, values):
-    """The sum over every choice of the outlying epochs."""
-    share, process = values["outlier_fraction"], covariance(name, curve.time, values)
-    miss, terms = curve.mag - mean_function(curve.time, values), []
-    for bad in map(np.array, product((0, 1), repeat=len(curve))):
-        total = process + np.diag(curve.mag_err**2 + bad * values["outlier_scatter"] ** 2)
-        chance = np.log(np.where(bad, share, 1 - share)).sum()
-        terms.append(chance + multivariate_normal(cov=total).logpdf(miss))
-    return logsumexp(terms)
 
 
 def test_outliers_come_close_to_the_exact_sum():

@@ -1,0 +1,64 @@
+"""The modern models against brute force, nautilus and the exact sum over outliers.
+
+python -m tests.benchmarks.modern
+"""
+
+import numpy as np
+
+import qso_dask as qd
+from qso_dask.models.priors import load_priors
+from qso_dask.models.registry import select_models
+from tests.benchmarks.peers import need
+from tests.benchmarks.sample import stripe82_curves
+from tests.truth import (
+    arrays,
+    brute_force_evidence,
+    exact_with_outliers,
+    prior_quantiles,
+    simulated,
+)
+
+
+def nautilus_evidence(model, curve, seed):
+    priors, names = load_priors().for_model(model), [p.name for p in model.parameters]
+
+    def log_likelihood(cube):
+        values = dict(zip(names, prior_quantiles(priors, names, cube.T), strict=True))
+        values["mean"] += curve.median
+        return qd.log_likelihood(model, *arrays(curve), **values)
+
+    sampler = need("nautilus").Sampler(
+        np.copy, log_likelihood, len(names), n_networks=0, vectorized=True, seed=seed
+    )
+    sampler.run(discard_exploration=True)
+    return sampler.log_z / np.log(10)
+
+
+def evidences(curves):
+    for model in select_models("modern")[1:]:
+        ours = [qd.evidence(*arrays(curve), model).log10_evidence.item() for curve in curves]
+        grids = [brute_force_evidence(model, curve, load_priors(), 2**21) for curve in curves]
+        grid, error = np.array(grids).T
+        line = f"{model.name}: within {np.abs(ours - grid).max():.3f} dex of grids"
+        line += f" good to {error.max():.3f}"
+        if not model.periodic:  # nautilus misses narrow peaks
+            peer = [nautilus_evidence(model, curve, k) for k, curve in enumerate(curves[:3])]
+            line += f", and {np.abs(np.subtract(ours[:3], peer)).max():.3f} of nautilus"
+        print(line, flush=True)
+
+
+def outliers(curves):
+    values = {"mean": 19.5, "sigma": 0.01, "tau": 300, "outlier_scatter": 0.3}
+    for share in (0.01, 0.1):
+        offsets, values["outlier_fraction"] = [], share
+        for seed, real in enumerate(curves):
+            curve = simulated("ou_outliers", seed, time=real.time[-8:], **values)
+            merged = qd.log_likelihood("ou_outliers", *arrays(curve), **values)
+            offsets.append(abs(merged - exact_with_outliers("ou", curve, values)))
+        print(f"{share:.0%} outliers, ln L off by", np.percentile(offsets, [50, 95, 100]).round(3))
+
+
+if __name__ == "__main__":
+    sample = stripe82_curves(100, seed=6)
+    outliers(sample)
+    evidences(sample[:6])
