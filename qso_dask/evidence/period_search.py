@@ -88,7 +88,7 @@ class PeriodSearch:
         if not linear:  # these heights are rough
             kept[largest(height + slack, int(_REWEIGHTED_CELLS * self._effort))] = True
         starts, (level, slack) = merge_faint(height, slack, kept, height.max() + _FAINT)
-        cells = np.concatenate((starts[1:], [grid.size])) - starts
+        cells: Floats = np.concatenate((starts[1:], [grid.size])) - starts.astype(float)
         centre, width = grid.low + (starts + cells / 2) * grid.step, cells * grid.step
         boxes = Boxes.build(centre[None], width, slack, level, tag[starts])
         boxes = boxes.refined(

@@ -76,7 +76,9 @@ def evidence(
 def _layout(models: tuple[Model, ...]) -> xr.Dataset:
     """Building a Dataset takes longer than an evidence, and copying one does not."""
     blank = np.zeros((len(models), len(STATISTICS)))
-    variables: dict[str, Any] = {n: ("model", blank[:, 0], about) for n, about in ATTRIBUTES.items()}
+    variables: dict[str, Any] = {
+        n: ("model", blank[:, 0], about) for n, about in ATTRIBUTES.items()
+    }
     for parameter in (parameter for model in models for parameter in model.parameters):
         about = {"long_name": parameter.description, "units": parameter.units}
         variables.setdefault(parameter.name, (("model", "statistic"), blank, about))

@@ -220,18 +220,24 @@ def test_a_resonance_far_from_the_red_noise_is_found():
     """The evidence is at least that of a small box about the resonance."""
     curve = simulated("sinusoid", 0, amplitude=0.4, period=60, phase=1)
     priors, rng = load_priors().for_model(MODELS["dho"]), np.random.default_rng(0)
-    tau, period = 10 ** rng.uniform(-0.7, 0.7, 100_000), 60 * 10 ** rng.uniform(-0.03, 0.03, 100_000)
+    tau, period = (
+        10 ** rng.uniform(-0.7, 0.7, 100_000),
+        60 * 10 ** rng.uniform(-0.03, 0.03, 100_000),
+    )
     rms, ratio = 10 ** rng.uniform([[-1.2], [-2.5]], [[-0.5], [-0.5]], (2, 100_000))
     values = {"sigma": rms * (2 / tau) ** 0.5, "tau": tau, "damping": np.pi * tau / period}
     values["sigma_ratio"] = ratio
-    terms = Posterior(Likelihood(MODELS["dho"], curve), priors).evaluate(
-        np.array(list(values.values())), np.empty((0, len(tau))), NO_ROWS
-    ).log_density
+    terms = (
+        Posterior(Likelihood(MODELS["dho"], curve), priors)
+        .evaluate(np.array(list(values.values())), np.empty((0, len(tau))), NO_ROWS)
+        .log_density
+    )
     for stem, value in values.items():
         terms += norm.logpdf(np.log10(value), priors[stem].log10_mean, priors[stem].log10_sd)
     box = (logsumexp(terms) + np.log(1.4 * 0.06 * 0.7 * 2 / len(tau))) / np.log(10)
-    for seed in range(4):
-        assert box - 0.1 < found(curve, "dho", load_priors(), seed=seed).log10_evidence < box + 0.5
+    seeds = [found(curve, "dho", load_priors(), seed=seed).log10_evidence for seed in range(6)]
+    assert min(seeds) > box
+    assert np.ptp(seeds) < 0.05
 
 
 @pytest.mark.parametrize("process", [DampedOscillator(), OrnsteinUhlenbeckSum(2)])
