@@ -37,11 +37,11 @@ def tinygp(curves):
             other, expected = timed(peer, *data, mean, sigma, tau)
             ours[size] += own / size / len(batches) * 1e9
             theirs[size] += other / size / len(batches) * 1e9
-            worst = max(worst, np.abs(found / expected - 1).max())
+            worst = max(worst, np.abs(found - expected).max())
     own, other = min(ours.values()), min(theirs.values())
     return (
         f"one likelihood {other:,.0f} ns against {own:.0f} ns, ratio {other / own:.1f}; they "
-        f"agree to {worst:.0e}; it compiles for {min(compiling):.1f} s"
+        f"agree to {worst:.0e} in ln L; it compiles for {min(compiling):.1f} s"
     )
 
 

@@ -30,7 +30,7 @@ from tests.benchmarks.cases import INPUTS, Input, commands, functions
 from tests.benchmarks.meter import measure
 from tests.benchmarks.survey import instant_run
 
-LIMIT = 300
+LIMIT = 1800
 """Seconds after which a command is stopped."""
 
 
