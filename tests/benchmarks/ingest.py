@@ -54,6 +54,7 @@ CASES = {
     "100k-curves-csv": partial(long_table, curves=100_000, epochs=60, suffix=".csv"),
     "1m-curves": partial(long_table, curves=1_000_000, epochs=60),
     "50m-rows-interleaved": partial(long_table, curves=1_000_000, epochs=50, interleaved=True),
+    "10m-objects": partial(long_table, curves=10_000_000, epochs=3),
     "too-long": partial(long_table, curves=1, epochs=20_000_000),
 }
 
