@@ -48,7 +48,7 @@ class Proposal:
         top = max(evidence for _, evidence in proposals)
         for proposal, evidence in sorted(proposals, key=lambda pair: -pair[1]):
             centre = proposal.centres[-1]
-            if evidence > top - _NEGLIGIBLE and not any(other.covers(centre) for other, _ in kept):
+            if evidence >= top - _NEGLIGIBLE and not any(other.covers(centre) for other, _ in kept):
                 kept.append((proposal, math.exp((evidence - top) / 2)))
         kept = kept[:_MAX_MERGED]
         shares = np.concatenate([proposal.shares * share for proposal, share in kept])

@@ -27,6 +27,8 @@ _FAR = 3.0
 _FAR_AMPLITUDE = 3.44
 """As improbable as `_FAR`, in scales of a Rayleigh distribution."""
 _BARELY_NARROWER = 0.8
+_MARKS, _VALLEY = (np.arange(200) + 0.5) / 200, 0.5
+"""A valley is where two of these quantiles are this far apart, in cycles over the baseline."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,22 +85,20 @@ def sort_components(model: Model, values: Floats) -> None:
 
 
 def _strongest_mode(frequency: Floats, weight: Floats, baseline: float) -> Floats:
-    """The weights within the most probable window, 1 / baseline wide in each frequency."""
+    """The weights within the most probable stretch of each frequency that no valley divides."""
     if not len(frequency) or not baseline:
         return weight
-    candidates = []
+    candidates, valley = [], _VALLEY / baseline
     for order in permutations(np.sort(frequency, axis=0) if len(frequency) > 1 else frequency):
         inside = weight
         for values in order:
             rising = rising_order(values)
-            ordered, below = values[rising], np.concatenate(([0], np.cumsum(inside[rising])))
-            ends = np.searchsorted(ordered, ordered + 1 / baseline, "right")
-            first = (below[ends] - below[:-1]).argmax()
-            window = rising[first : ends[first]]
-            # Centre the window on the peak, without losing the part that lies beyond the prior.
-            centre = (values[window] * inside[window]).sum() / inside[window].sum()
-            centre = max(centre, ordered[0] + 0.5 / baseline)
-            inside = np.where(np.abs(values - centre) <= 0.5000001 / baseline, inside, 0.0)
+            below = np.cumsum(inside[rising])
+            marks = values[rising[np.searchsorted(below, below[-1] * _MARKS)]]
+            ends = np.flatnonzero(np.concatenate(([True], np.diff(marks) > valley, [True])))
+            longest = np.diff(ends).argmax()
+            low, high = marks[ends[longest]] - valley / 2, marks[ends[longest + 1] - 1] + valley / 2
+            inside = np.where((low <= values) & (values <= high), inside, 0.0)
         candidates.append(inside)
     return max(candidates, key=np.sum)
 

@@ -9,7 +9,7 @@ from qso_dask.kernels.jit import Floats, at, kernel
 
 @kernel
 def log_line(values: Floats, offset: float, slope: float) -> Floats:
-    """offset + slope ln(values), for positive values; four times as fast as numpy without AVX-512."""
+    """offset + slope ln(values), for positive values. Numpy vectorises this only with AVX-512."""
     result = np.empty(len(values))
     source, target = at(values, 0), at(result, 0)
     for j in range(len(values)):

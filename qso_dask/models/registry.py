@@ -31,12 +31,16 @@ _WAVE, _OU = Sinusoids(1), OrnsteinUhlenbeck()
 _PAPER = (
     Model("constant", label="constant"),
     Model("constant_noise", label="constant plus noise", process=White()),
-    Model("sinusoid", label="sinusoid (flat prior in P)", mean=_WAVE),
-    Model("sinusoid_logp", label="sinusoid (flat prior in log P)", mean=_WAVE),
-    Model("sinusoid_periodogram", label="sinusoid (periodogram prior)", mean=_WAVE),
-    Model("two_sinusoids", label="two sinusoids (flat priors in P)", mean=Sinusoids(2)),
+    Model("sinusoid", label="sinusoid (flat prior in P)", mean=_WAVE, version=2),
+    Model("sinusoid_logp", label="sinusoid (flat prior in log P)", mean=_WAVE, version=2),
+    Model("sinusoid_periodogram", label="sinusoid (periodogram prior)", mean=_WAVE, version=2),
+    Model("two_sinusoids", label="two sinusoids (flat priors in P)", mean=Sinusoids(2), version=2),
     Model(
-        "sinusoid_noise", label="sinusoid (flat prior in P) plus noise", mean=_WAVE, process=White()
+        "sinusoid_noise",
+        label="sinusoid (flat prior in P) plus noise",
+        mean=_WAVE,
+        process=White(),
+        version=2,
     ),
     Model("wiener", label="Wiener process (random walk)", process=Wiener()),
     Model("ou", label="OU process (damped random walk)", process=_OU),
@@ -54,6 +58,7 @@ _PAPER = (
         mean=_WAVE,
         process=White(),
         volatility=Arch(),
+        version=2,
     ),
     Model("ou_arch", label="OU-ARCH(1) process", process=_OU, volatility=Arch()),
     Model("ou_garch", label="OU-GARCH(1,1) process", process=_OU, volatility=Garch()),
@@ -68,8 +73,15 @@ _PAPER = (
         label="sinusoid (flat prior in P) + Wiener process",
         mean=_WAVE,
         process=Wiener(),
+        version=2,
     ),
-    Model("sinusoid_ou", label="sinusoid (flat prior in P) + OU process", mean=_WAVE, process=_OU),
+    Model(
+        "sinusoid_ou",
+        label="sinusoid (flat prior in P) + OU process",
+        mean=_WAVE,
+        process=_OU,
+        version=2,
+    ),
 )
 _SUMS = tuple(
     Model(f"ou_x{k}", label=f"sum of {k} OU processes", process=OrnsteinUhlenbeckSum(k))
