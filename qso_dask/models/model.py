@@ -25,7 +25,7 @@ _SLOTS = {"mean": Sinusoids, "process": Process, "errors": Errors, "volatility":
 
 @dataclass(frozen=True)
 class Model:
-    """`version` rises when a change to the code alters its results by more than a new seed would."""
+    """`version` rises when a change to the code alters its results more than a new seed would."""
 
     name: str
     _: KW_ONLY
