@@ -29,7 +29,7 @@ COLUMNS = {
     "cycles": "periods in the baseline",
     "p_value": "chance that noise gives so large a Bayes factor, under the worst family of noise",
     "q_value": "false-discovery rate among the curves with a p-value this small",
-    "p_error": "standard error of the p-value from the finite number of nulls",
+    "p_error": "standard error from the finite number of nulls, which p_value includes once",
     "p_resolution": "the smallest p-value that the curve's pool can give",
     "p_family": "the family of noise that set the p-value",
     "alias": "the rhythm of observing that the period is near",
@@ -58,6 +58,8 @@ class Search(BaseModel):
     """All that the tables and figures need; its size does not grow with the survey's."""
 
     input_digest: str
+    models: list[str]
+    """Those of the run's own evidences on which it rests."""
     priors: dict[str, dict[str, Any]]
     effort: float
     cautions: list[str]

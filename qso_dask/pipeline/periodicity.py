@@ -132,6 +132,7 @@ class _Test:
         recovered = _recovered(observed, columns["pool"], tails, injected, found.values, threshold)
         return results, saved.Search(
             input_digest=self.store.attrs["input_digest"],
+            models=[NOISE, PERIODIC] if evidences.folder == self.store.folder else [],
             priors=search_priors,
             effort=self.effort,
             cautions=cautions,

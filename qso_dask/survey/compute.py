@@ -175,7 +175,7 @@ def compute_in(
         f"Computing {sum(map(len, partitions)):,} tasks on {cluster.describe()}"
         + (f"; {done:,} are done already" if done else "")
     )
-    _remove_stale(store)
+    _remove_stale(store, {tasks.label for tasks in partitions})
     compactor = Compactor(store, partitions)
 
     def receive(receipts: list[Receipt]) -> None:
@@ -195,12 +195,13 @@ def compute_in(
     return tally.progress(None)
 
 
-def _remove_stale(store: ResultStore) -> None:
+def _remove_stale(store: ResultStore, changing: set[str]) -> None:
     for stale in (*store.folder.confidence, store.folder.report):
         stale.unlink(missing_ok=True)
     search = store.folder.periodicity
-    with suppress(OSError, ValueError):
-        if json.loads(search.summary.read_bytes())["input_digest"] != store.attrs["input_digest"]:
+    with suppress(OSError, ValueError, KeyError):
+        used = json.loads(search.summary.read_bytes())
+        if used["input_digest"] != store.attrs["input_digest"] or changing & {*used["models"]}:
             search.withdraw()
 
 
