@@ -24,7 +24,8 @@ class Chunks:
     """Given a `column`, those of one model in an array over (curve, model)."""
 
     def __init__(self, store: Path, array: zarr.Array, column: tuple[int, ...] = ()) -> None:
-        self.array, self.column = array, column
+        self.array: Any = array
+        self.column = column
         self._folder = store / array.path
         self._shape = (array.chunks[0], *array.shape[1 + len(column) :])
         self._direct = (

@@ -35,7 +35,8 @@ def open_results(run: str | os.PathLike[str], model: str | None = None) -> xr.Da
     if model is None:
         # Ahead of the per-object columns, among which a printed Dataset would hide them.
         results = results[list(dict.fromkeys([*schema.TASK_VARIABLES, *results.data_vars]))]
-    if any(journalled.values()):
+    # The store reads the evidences several times as fast as xarray does.
+    if model is None or any(journalled.values()):
         for name in schema.TASK_VARIABLES if model is None else map(str, results.data_vars):
             stored = results.variables[name]
             data = indexing.LazilyIndexedArray(_WithJournal(store, journalled, name, model, stored))
@@ -95,9 +96,19 @@ class _WithJournal(_OnDemand):
         self.shape, self.dtype = stored.shape, stored.dtype
 
     def _read(self, key: tuple[int | slice, ...]) -> NDArray[Any]:
-        wanted = np.arange(self.shape[0])[key[0]]
+        span = range(self.shape[0])[key[0]]
+        wanted = (
+            np.arange(span.start, span.stop, span.step)
+            if isinstance(span, range)
+            else np.int64(span)
+        )
         rows = slice(int(wanted.min()), int(wanted.max()) + 1) if wanted.size else slice(0, 0)
-        models = self.store.models if self.model is None else [self.model]
-        columns = [self.store.read(self.name, model, rows, self.journalled) for model in models]
-        block = np.stack(columns, axis=1) if self.model is None else columns[0]
-        return np.asarray(block[wanted - rows.start, *key[1:]], self.dtype)
+        if self.model is not None:
+            block = self.store.read(self.name, self.model, rows, self.journalled)
+        else:
+            block = np.empty((self.shape[1], rows.stop - rows.start), self.dtype).T
+            for k in np.atleast_1d(np.arange(self.shape[1])[key[1]]).tolist():
+                block[:, k] = self.store.read(
+                    self.name, self.store.models[k], rows, self.journalled
+                )
+        return np.asarray(block[:, *key[1:]][wanted - rows.start], self.dtype)

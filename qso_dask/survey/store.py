@@ -42,6 +42,7 @@ class ResultStore:
                 f"{folder.results} has format version {self.attrs['format_version']}; "
                 f"open it with qso-dask {self.attrs['package_version']}, which wrote it"
             )
+        self._arrays: dict[str, zarr.Array] = {}
         self.models: list[str] = self.whole("model").tolist()
         curve = schema.array(self.root, "curve")
         self.n_curves, self.chunk = curve.shape[0], curve.chunks[0]
@@ -153,5 +154,8 @@ class ResultStore:
 
     def _chunks(self, variable: str, model: str) -> Chunks:
         shared = variable in schema.TASK_VARIABLES
-        array = schema.array(self.root, variable if shared else f"models/{model}/{variable}")
-        return Chunks(self.folder.results, array, (self.models.index(model),) if shared else ())
+        name = variable if shared else f"models/{model}/{variable}"
+        if name not in self._arrays:
+            self._arrays[name] = schema.array(self.root, name)
+        column = (self.models.index(model),) if shared else ()
+        return Chunks(self.folder.results, self._arrays[name], column)
