@@ -10,7 +10,7 @@ from qso_dask.analysis.odds import ranked
 from qso_dask.analysis.run import Run
 from qso_dask.analysis.table import Table
 from qso_dask.errors import InputError
-from qso_dask.models.parts import StableWalk
+from qso_dask.models.parts import StableWalk, Wiener
 from qso_dask.models.population import TRUE_MODEL
 from qso_dask.models.registry import MODELS
 
@@ -19,7 +19,7 @@ FOLDER = "confusion"
 
 _MOST_TRUTHS = 200
 _WALKS = (
-    "A stable walk that has strayed by magnitudes can be rejected on its own curve, since the "
+    "A random walk that has strayed far can be rejected on its own curve, since the "
     "prior on its first level is centred on the curve's median."
 )
 _MEANING = (
@@ -76,7 +76,8 @@ def confusion_table(results: xr.Dataset, models: Models = None) -> Table:
     frame = frame.sort_values(["number", TRUE_MODEL])
     rowless = [f"{k} {name}" for k, name in enumerate(names, 1) if name not in frame.index]
     notes = [f"Fitted, but never true: {', '.join(rowless)}."] if rowless else []
-    if any(isinstance(MODELS[name].process, StableWalk) for name in frame.index if name in MODELS):
+    processes = [MODELS[name].process for name in frame.index if name in MODELS]
+    if any(isinstance(process, StableWalk | Wiener) for process in processes):
         notes.append(_WALKS)
     return Table(
         f"Confusion matrix of {evidences.extent}",

@@ -24,6 +24,10 @@ _FAMILIES = {
     "any ARCH or GARCH": lambda model: bool(model.volatility.parameters),
 }
 _MARGINS = {"below_-2": -2, "below_-1": -1, "above_0": 0, "above_1": 1, "above_2": 2}
+_CONTROL = (
+    "An OU process whose parameters lie far out in the priors can also lose decisively. A run of "
+    "`qso-dask simulate --fits` shows how often."
+)
 _FAIREST = "dho / best of the three"
 
 
@@ -55,8 +59,8 @@ def photometry_table(results: xr.Dataset) -> Table:
         total = rows[family] = members.sum()
         answers.append(
             f"Of the {counted(total['decisive'], 'decisive win')} of {family}, bad photometry "
-            f"explains {total['outliers'] + total['error_bars']:,} better, and is ruled out for "
-            f"{total['stands']:,}."
+            f"explains {total['outliers'] + total['error_bars']:,} better, and "
+            f"{total['stands']:,} decisively worse."
         )
     meaning = (
         f"best counts a model's wins among {len(papers)} of the paper's, and still_best those that "
@@ -68,7 +72,7 @@ def photometry_table(results: xr.Dataset) -> Table:
     return Table(
         f"Stable and ARCH winners against bad photometry, on {evidences.extent}",
         pd.DataFrame(rows).T.rename_axis("model"),
-        [" ".join(answers), evidences.missing(), *estimator_notes(results), meaning],
+        [" ".join(answers), evidences.missing(), *estimator_notes(results), meaning, _CONTROL],
         totals=evidences.totals,
     )
 
@@ -106,7 +110,7 @@ def oscillator_table(results: xr.Dataset) -> Table:
     return Table(
         f"The damped harmonic oscillator against the OU process, on {evidences.extent}",
         frame.rename_axis("models"),
-        [answer, evidences.missing(), *estimator_notes(results), meaning],
+        [answer, evidences.missing(), *estimator_notes(results), meaning, _CONTROL],
         formats={"median": "z.2f"},
         totals=evidences.totals,
     )

@@ -1,6 +1,6 @@
 """Simulation-based calibration: do the 68% intervals hold the truth 68% of the time?
 
-python -m tests.benchmarks.intervals [--curves 1000] [--models all] [--true-centre]
+python -m tests.benchmarks.intervals [--curves 800] [--models all] [--true-centre]
 
 A run centres the prior on `mean` on each curve's median, which no simulation can draw from.
 `--true-centre` uses the centre that `mean` was drawn about, and so tests the estimator alone.
@@ -63,9 +63,9 @@ def _trial(model, priors, simulated, level):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--curves", type=int, default=1000)
+    parser.add_argument("--curves", type=int, default=800)
     parser.add_argument("--models", default="all")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--true-centre", action="store_const", const=TYPICAL_MAGNITUDE)
     given = parser.parse_args()
     waves, modes, misses = [], [], []

@@ -47,10 +47,14 @@ def test_the_study_page_is_refreshed_from_real_data(shared, tmp_path):
     with thread_client() as client:
         options = {"models": "all", "client": client, "progress": False}
         qd.run("stripe82", study / "adaptive", data_dir=data, ids=ids, limit=2, **options)
-    for name in ("prior", "narrow", "wide"):
+        qd.confusion(
+            study / "adaptive", study / "confusion", per_model=1, **options | {"models": "ou"}
+        )
+    for name in ("prior", "narrow", "wide", "noise"):
         (study / name).symlink_to("adaptive")
     script("stripe82_page")([str(study), str(data), "--page", page])
     text = Path(page).read_text()
     assert text.count("Curves: paper 6,304, prior 2, adaptive 2") == 4
+    assert text.count("Curves: 2 quasars, 2 OU noise") == 2
     sigma = next(line for line in text.splitlines() if line.startswith("| log10 sigma |"))
     assert abs(float(sigma.split("|")[3].split()[0])) < 0.03
