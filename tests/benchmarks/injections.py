@@ -12,12 +12,12 @@ from qso_dask.curves.curve import LightCurve
 from qso_dask.evidence import pair_search
 from qso_dask.evidence.estimate import estimate
 from qso_dask.evidence.settings import EstimatorSettings
-from qso_dask.models.registry import MODELS
+from qso_dask.models.registry import MODELS, select_models
 from qso_dask.models.simulation import draw_parameters, simulate_mags
 from tests.benchmarks.sample import stripe82_curves
 from tests.truth import PRIORS, periodic_grid_evidence
 
-ON_A_GRID = [name for name, model in MODELS.items() if model.mean.count == 1 and model.linear]
+ON_A_GRID = [model.name for model in select_models() if model.mean.count == 1 and model.linear]
 
 
 def evidence(curve, name):
