@@ -233,7 +233,7 @@ def completeness_table(search: Search) -> Table:
         f"Each cell has {cells['injected'].max()} sinusoids of that amplitude, added to the "
         f"survey's own curves. One is found if its p is under {search.threshold:.2g}, which would "
         f"make it the next candidate. Of the {detected:,} found, "
-        f"{cells['right_period'].sum():,} have the injected period rather than an alias."
+        f"{cells['right_period'].sum():,} have the injected period."
     )
     formats = dict.fromkeys(frame.columns, ".0f")
     return Table(

@@ -70,21 +70,12 @@ class Session:
         started = datetime.now(UTC).isoformat(timespec="seconds")
         return Usage(started, self.cluster.describe(), retry)
 
-    def follow(
-        self,
-        partitions: Sequence[Any],
-        usage: Usage,
-        receive: Callable[[list[Any]], None],
-        report: Callable[[bool], None],
-    ) -> None:
-        """Run partitions that know their `seconds`, and pass their receipts to `receive`.
-
-        `report` is called twice a second, and with False if the work is cut short.
-        """
+    @contextmanager
+    def _at_work(self) -> Iterator[None]:
         try:
             self._connect()
             with self.display.bar():
-                self._follow(partitions, usage, receive, report)
+                yield
         except BaseException:
             self.later = 0
             raise
@@ -112,13 +103,17 @@ class Session:
         if activity.tunnel:
             display.say(f"From another computer, first run: {activity.tunnel}")
 
-    def _follow(
+    def follow(
         self,
         partitions: Sequence[Any],
         usage: Usage,
         receive: Callable[[list[Any]], None],
         report: Callable[[bool], None],
     ) -> None:
+        """Run partitions that know their `seconds`, and pass their receipts to `receive`.
+
+        `report` is called twice a second, and with False if the work is cut short.
+        """
         cluster, activity, pace = self.cluster, self.activity, _Pace(partitions)
         last_tick, last_report = time.monotonic(), 0.0
 
@@ -127,27 +122,28 @@ class Session:
             activity.tasks_per_second, activity.seconds_left = pace.estimate()
             report(True)
 
-        arrivals = drive(cluster, partitions, self.later)
-        try:
-            for receipts in arrivals:
-                receive(receipts)
-                for receipt in receipts:
-                    usage.tasks += receipt.n_tasks
-                    usage.partitions += 1
-                    usage.compute_seconds += receipt.compute_seconds
-                pace.add(receipts, working=cluster.cores() > 0)
-                now = time.monotonic()
-                usage.core_seconds += cluster.cores() * (now - last_tick)
-                last_tick = now
-                if now - last_report >= _REPORT_SECONDS:
-                    last_report = now
-                    update()
-        except BaseException:
-            arrivals.close()
-            report(False)
-            raise
-        cluster.note = ""
-        update()
+        with self._at_work():
+            arrivals = drive(cluster, partitions, self.later)
+            try:
+                for receipts in arrivals:
+                    receive(receipts)
+                    for receipt in receipts:
+                        usage.tasks += receipt.n_tasks
+                        usage.partitions += 1
+                        usage.compute_seconds += receipt.compute_seconds
+                    pace.add(receipts, working=cluster.cores() > 0)
+                    now = time.monotonic()
+                    usage.core_seconds += cluster.cores() * (now - last_tick)
+                    last_tick = now
+                    if now - last_report >= _REPORT_SECONDS:
+                        last_report = now
+                        update()
+            except BaseException:
+                arrivals.close()
+                report(False)
+                raise
+            cluster.note = ""
+            update()
 
 
 def compute(

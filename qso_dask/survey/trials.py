@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 import qso_dask
 from qso_dask.curves.curve import LightCurve
 from qso_dask.curves.picking import curves_at
+from qso_dask.curves.summary import counted
 from qso_dask.evidence.result import Status
 from qso_dask.survey import journal
 from qso_dask.survey.compute import Session
@@ -164,7 +165,7 @@ def _follow(session: Session, folder: RunFolder, batches: list[_Batch], total: i
     labels = " and ".join(dict.fromkeys(batch.label for batch in batches))
     done, failed = total - sum(map(len, batches)), 0
     display.say(
-        f"Computing {total - done:,} {labels} on {usage.cluster}"
+        f"Computing {counted(total - done, 'trial')} ({labels}) on {usage.cluster}"
         + (f"; {done:,} are done already" if done else "")
     )
 
@@ -180,7 +181,7 @@ def _follow(session: Session, folder: RunFolder, batches: list[_Batch], total: i
 
     with usage.recorded(folder):
         session.follow(batches, usage, receive, report)
-    display.say(f"Computed {usage.tasks:,} {labels} in {duration(usage.seconds)}")
+    display.say(f"Computed {counted(usage.tasks, 'trial')} in {duration(usage.seconds)}")
 
 
 def _gather(series: _Series, order: NDArray[np.intp]) -> Outcomes:
