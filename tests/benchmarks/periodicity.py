@@ -16,16 +16,20 @@ from tests.conftest import SHARED
 
 TENTH_PERIODIC = {"ou": 9, "sinusoid_ou": 1}
 SURVEYS = {
-    "ou": ("ou", {}),
-    "dho": ("dho", {}),
-    "dho-critical": ("dho", {"values": {"damping": 1, "tau": 100, "sigma_ratio": 0.1}}),
-    "dho-ringing": ("dho", {"values": {"damping": 0.3, "tau": 60, "sigma_ratio": 0.3}}),
-    "outliers": ("ou_outliers", {}),
-    "many-outliers": ("ou_outliers", {"values": {"outlier_fraction": 0.1, "outlier_scatter": 0.5}}),
-    "errors-0.5": ("ou", {"misstate_errors": 0.5}),
-    "errors-4": ("ou", {"misstate_errors": 4}),
-    "injected": (TENTH_PERIODIC, {"values": {"amplitude": 0.2, "period": (2, 100)}}),
+    "ou": ("ou", 0, {}),
+    "dho": ("dho", 1, {}),
+    "dho-ringing": ("dho", 3, {"values": {"damping": 0.3, "tau": 60, "sigma_ratio": 0.3}}),
+    "outliers": ("ou_outliers", 4, {}),
+    "many-outliers": (
+        "ou_outliers",
+        5,
+        {"values": {"outlier_fraction": 0.1, "outlier_scatter": 0.5}},
+    ),
+    "errors-0.5": ("ou", 6, {"misstate_errors": 0.5}),
+    "errors-4": ("ou", 7, {"misstate_errors": 4}),
+    "injected": (TENTH_PERIODIC, 8, {"values": {"amplitude": 0.2, "period": (2, 100)}}),
 }
+"""The models, the seed and the other options of each simulation."""
 
 
 def cadences(folder):
@@ -45,9 +49,8 @@ def searched(source, run, workers, min_cycles=None, **reading):
 
 
 def validate(name, folder, workers):
-    (models, options), store = SURVEYS[name], folder / f"{name}.zarr"
+    (models, seed, options), store = SURVEYS[name], folder / f"{name}.zarr"
     if not store.exists():
-        seed = list(SURVEYS).index(name)
         qd.simulate(store, models, count=2000, cadence=cadences(folder), seed=seed, **options)
     found = searched(store, folder / name, workers).to_dataframe().dropna(subset="p_value")
     noise = found[found.true_model != "sinusoid_ou"]

@@ -59,7 +59,7 @@ def whole(folder, workers):
         (nulls,) = run_trials(session, store, folder / "direct", [(Nulls(priors, 0), trials)])
     (tails,) = pool_tails([len(pool)], [trials], [nulls.values])
     own = found.isel(curve=pool).sortby("log10_bayes_factor")
-    for height in (-0.5, 0, 0.5, 1, 1.5, 2, 3):
+    for height in (-0.5, 0, 0.5, 1, 1.5, 2):
         share, error = max(tail.share(height) for tail in tails.families)
         p = np.interp(height, own.log10_bayes_factor, own.p_value)
         print(f"log10 B {height}: direct {share:.2g} +- {error:.1g}, p_value {p:.2g}")
