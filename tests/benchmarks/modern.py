@@ -1,4 +1,4 @@
-"""The modern models against brute force, nautilus and the exact sum over outliers.
+"""The modern models against brute force, and the exact sum over outliers.
 
 python -m tests.benchmarks.modern
 """
@@ -8,30 +8,13 @@ import numpy as np
 import qso_dask as qd
 from qso_dask.models.priors import load_priors
 from qso_dask.models.registry import select_models
-from tests.benchmarks.peers import need
 from tests.benchmarks.sample import stripe82_curves
 from tests.truth import (
     arrays,
     brute_force_evidence,
     exact_with_outliers,
-    prior_quantiles,
     simulated,
 )
-
-
-def nautilus_evidence(model, curve, seed):
-    priors, names = load_priors().for_model(model), [p.name for p in model.parameters]
-
-    def log_likelihood(cube):
-        values = dict(zip(names, prior_quantiles(priors, names, cube.T), strict=True))
-        values["mean"] += curve.median
-        return qd.log_likelihood(model, *arrays(curve), **values)
-
-    sampler = need("nautilus").Sampler(
-        np.copy, log_likelihood, len(names), n_networks=0, vectorized=True, seed=seed
-    )
-    sampler.run(discard_exploration=True)
-    return sampler.log_z / np.log(10)
 
 
 def evidences(curves):
@@ -39,12 +22,10 @@ def evidences(curves):
         ours = [qd.evidence(*arrays(curve), model).log10_evidence.item() for curve in curves]
         grids = [brute_force_evidence(model, curve, load_priors(), 2**21) for curve in curves]
         grid, error = np.array(grids).T
-        line = f"{model.name}: within {np.abs(ours - grid).max():.3f} dex of grids"
-        line += f" good to {error.max():.3f}"
-        if not model.periodic:  # nautilus misses narrow peaks
-            peer = [nautilus_evidence(model, curve, k) for k, curve in enumerate(curves[:3])]
-            line += f", and {np.abs(np.subtract(ours[:3], peer)).max():.3f} of nautilus"
-        print(line, flush=True)
+        worst = np.abs(ours - grid).max()
+        print(
+            f"{model.name}: within {worst:.3f} dex of grids good to {error.max():.3f}", flush=True
+        )
 
 
 def outliers(curves):
