@@ -1,4 +1,4 @@
-"""Each model's time and error on real curves, and whether the stated errors are honest.
+"""Each model's error on real curves, and whether the stated errors are honest.
 
 python -m tests.benchmarks.accuracy [MODELS]
 
@@ -37,14 +37,14 @@ def beyond(one, other, allowance=0.0):
 if __name__ == "__main__":
     models, curves = select_models(sys.argv[1:] or "all"), stripe82_curves(500, seed=3)
     warm_up(models)
-    print("| Model | ms | Error, median | Error, 95% | Seeds apart | Tenfold apart | Unconverged |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    print("| Model | Error, median | Error, 95% | Seeds apart | Tenfold apart | Unconverged |")
+    print("|---|--:|--:|--:|--:|--:|")
     for model in models:
         first, second = measure(curves, model, 0), measure(curves, model, 1)
         careful = measure(curves[:100], model, 2, effort=10)
-        seconds, _, error, ok = np.hstack((first, second))
+        _, _, error, ok = np.hstack((first, second))
         print(
-            f"| `{model.name}` | {seconds.mean() * 1e3:.1f} | {np.median(error):.4f} "
+            f"| `{model.name}` | {np.median(error):.4f} "
             f"| {np.percentile(error, 95):.4f} | {beyond(first, second):.1%} "
             f"| {beyond(first[:, :100], careful, 0.01):.0%} | {1 - ok.mean():.1%} |",
             flush=True,

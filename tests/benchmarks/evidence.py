@@ -61,6 +61,7 @@ def evidences(curves):
             f"; ratios {np.median(peer) / np.median(seconds):.1f} and "
             f"{np.mean(peer) / seconds.mean():.1f}"
         )
+    print({name: round(1e3 * sum(row[name] for row in rows) / len(rows), 1) for name in MODELS})
 
 
 def lengths():
