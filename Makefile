@@ -39,10 +39,10 @@ benchmark-%: $(VENV)/.installed-test
 	$(ONE_THREAD) $(BIN)/python -m tests.benchmarks.$* $(ARGS)
 
 # In an environment of its own, as EzTao holds numba and scipy back. Absent peers are named.
-benchmark-beside_peers benchmark-modern: benchmark-%:
+benchmark-beside_peers:
 	$(MAKE) VENV=$(VENV)/peers $(VENV)/peers/.installed-test
 	-$(MAKE) VENV=$(VENV)/peers $(VENV)/peers/.installed-benchmark
-	$(ONE_THREAD) $(VENV)/peers/bin/python -m tests.benchmarks.$* $(ARGS)
+	$(ONE_THREAD) $(VENV)/peers/bin/python -m tests.benchmarks.beside_peers $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
