@@ -93,6 +93,10 @@ def search_results(ids: NDArray[Any], observed: Observed, columns: Mapping[str, 
     lacking = np.isnan(observed.log10_bayes_factor)
     for values in columns.values():
         values[lacking] = np.nan if values.dtype.kind == "f" else ""
+    # xarray's `where` cannot mask numpy's own strings.
+    columns |= {
+        n: values.astype(object) for n, values in columns.items() if values.dtype.kind == "T"
+    }
     variables = {n: ("curve", columns[n], {"long_name": about}) for n, about in COLUMNS.items()}
     return xr.Dataset(variables, {"curve": ids})
 

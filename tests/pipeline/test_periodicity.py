@@ -69,7 +69,8 @@ def test_the_period_is_found_and_the_noise_is_not(run, client):
     assert wave.cycles * wave.period == pytest.approx(analysis.Run(run).curve(PERIODIC).baseline)
     assert 0 < wave.p_resolution <= wave.p_value < 0.005
     assert wave.q_value == pytest.approx(5 * float(wave.p_value))
-    assert (found.q_value.sel(curve=NOISE) > 0.05).all()
+    assert found.where(found.q_value < 0.05, drop=True).curve.values.tolist() == [PERIODIC]
+    assert found.q_value.sel(curve=NOISE).notnull().all()
     evidence = qd.open_results(run).log10_evidence
     ratio = evidence.sel(model=PAIR[1]) - evidence.sel(model=PAIR[0])
     np.testing.assert_array_equal(found.log10_bayes_factor, ratio)
