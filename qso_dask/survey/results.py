@@ -55,8 +55,7 @@ def _with_plain_text(results: xr.Dataset) -> xr.Dataset:
     for name, stored in dict(results.variables).items():
         if stored.dtype.kind == "T":
             data = indexing.LazilyIndexedArray(_AsObjects(stored))
-            values = stored.values.astype(object) if name in results.indexes else data
-            results[name] = xr.Variable(stored.dims, values, stored.attrs)
+            results[name] = xr.Variable(stored.dims, data, stored.attrs)
     return results
 
 
