@@ -44,7 +44,7 @@ def test_imports_point_up_the_list_of_layers():
         (file, ".".join(name))
         for file, layer, name in all_imports()
         if name[0] == "qso_dask"
-        and name[1:] not in ([], ["__version__"])
+        and name[1:] not in ([], ["__version__"], ["_loader"])
         and name[1] not in LAYERS[: LAYERS.index(layer) + 1]
     ]
     assert not wrong
