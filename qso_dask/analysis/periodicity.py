@@ -208,11 +208,15 @@ def open_search(run: Run) -> Search:
 def leaders_table(search: Search) -> Table:
     frame = pd.DataFrame(search.leaders, columns=["curve", "alias", *_SHOWN]).set_index("curve")
     frame = frame.astype(dict.fromkeys(_SHOWN, float))
+    floored = [leader["p_value"] <= leader["p_resolution"] for leader in search.leaders]
+    if any(floored):
+        frame["p and q are"] = np.where(floored, "upper limits", "")
     period = search.priors["period"]
     notes = [
         search.headline(),
-        f"B is the Bayes factor of {PERIODIC} against {NOISE}, for periods in days from "
-        f"{period['low']:g} up to those that make {period['min_cycles']:g} cycles; worst is "
+        f"B is the Bayes factor of {PERIODIC} against {NOISE}, for the periods from "
+        f"{period['low']:g} to {period['high']:,g} days that make {period['min_cycles']:g} cycles "
+        "or more; worst is "
         f"the same against the best of {', '.join(FAMILIES)}. p is the chance that noise gives so "
         "large a B, in the least favourable of those families, and q the false-discovery rate. "
         "periodicity.csv has every curve.",

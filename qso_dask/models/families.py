@@ -93,7 +93,8 @@ class LogUniformInBaseline(Bounded):
         if longest <= self.low:
             raise InputError(
                 f"A baseline of {baseline:.4g} days holds under {self.min_cycles:g} cycles of the "
-                f"shortest period, {self.low:g} days; lower it with --period-range"
+                f"prior's shortest period, {self.low:g} d. Shorter ones take other priors, such as "
+                "--period-range in a new run"
             )
         return LogUniform(low=self.low, high=longest)
 

@@ -1,7 +1,7 @@
 """A population to simulate: its models, their shares, and where their parameters come from."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -35,8 +35,8 @@ def can_run_away(model: Model) -> bool:
     return isinstance(model.process, Car2 | Car2Equal)
 
 
-def model_shares(spec: Shares) -> dict[Model, float]:
-    """Each model of a set has the set's share.
+def model_shares(spec: Shares, own: Sequence[Model] = ()) -> dict[Model, float]:
+    """Each model of a set has the set's share. The `own` models are known by name too.
 
     >>> {model.name: share for model, share in model_shares("drw:9, wiener").items()}
     {'ou': 9.0, 'wiener': 1.0}
@@ -48,6 +48,8 @@ def model_shares(spec: Shares) -> dict[Model, float]:
         else:
             words = (word.partition(":") for word in str(item).replace(",", " ").split())
             pairs += [(name, share if colon else 1) for name, colon, share in words]
+    known = {model.name: model for model in own}
+    pairs = [(known.get(name, name), share) for name, share in pairs]
     select_models([name for name, _ in pairs])
     shares: dict[Model, float] = {}
     for name, given in pairs:

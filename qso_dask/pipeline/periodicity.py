@@ -129,6 +129,7 @@ class _Test:
         columns["alias"] = alias_names(columns["period"], observed.baseline)
         results = saved.search_results(self.store.whole("curve"), observed, columns)
         threshold = saved.threshold(results)
+        cautions += _resolution_cautions(results)
         recovered = _recovered(observed, columns["pool"], tails, injected, found.values, threshold)
         return results, saved.Search(
             input_digest=self.store.attrs["input_digest"],
@@ -228,6 +229,16 @@ def _evidence_cautions(store: ResultStore) -> list[str]:
             "see log10_bayes_factor_error."
         )
     return sentences
+
+
+def _resolution_cautions(results: xr.Dataset) -> list[str]:
+    floored = results["p_value"] <= results["p_resolution"]
+    if not (count := int((floored & (results["q_value"] >= saved.FALSE_DISCOVERY_RATE)).sum())):
+        return []
+    return [
+        f"There are too few nulls to judge {counted(count, 'curve')}, whose p-value is only an "
+        "upper limit and may hide a candidate. Repeat with a higher --effort."
+    ]
 
 
 def _trial_cautions(outcomes: list[Outcomes]) -> list[str]:

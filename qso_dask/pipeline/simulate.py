@@ -30,6 +30,7 @@ from qso_dask.models.population import (
     Shares,
     Values,
     can_run_away,
+    model_shares,
 )
 from qso_dask.models.priors import Priors, PriorsSource, load_priors
 from qso_dask.pipeline.simulated_store import SimulatedStore
@@ -91,6 +92,12 @@ def simulate(
     if fits is None and statistic is not None:
         raise InputError("--statistic chooses among the values of --fits; give that too")
     loaded = priors if isinstance(priors, Mapping) else load_priors(priors)
+    if fits is not None:
+        from qso_dask.analysis.run import Run
+
+        fitted = Run(fits)
+        defined = [name for name in fitted.models if "definition" in fitted.attributes(name)]
+        models = model_shares(models, [fitted.definition(name) for name in defined])
     population = Population.of(models, loaded, values or {})
     if cadence is None:
         cadence = PLAIN[0] if given.keys() & _PLAIN_OPTIONS else fits or STRIPE82_LIKE

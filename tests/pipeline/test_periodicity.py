@@ -7,6 +7,7 @@ import xarray as xr
 
 import qso_dask as qd
 from qso_dask import analysis
+from qso_dask.analysis.periodicity import open_search
 from qso_dask.evidence.significance import design
 from qso_dask.evidence.significance.experiments import Nulls
 from qso_dask.survey import trials
@@ -60,6 +61,14 @@ def finished(tmp_path_factory, client):
 @pytest.fixture
 def run(finished, tmp_path):
     return shutil.copytree(finished[0], tmp_path / "run")
+
+
+def test_too_few_nulls_are_not_taken_for_no_period(finished):
+    run, found = finished
+    assert found.q_value.sel(curve=PERIODIC) > 0.05
+    assert any("higher --effort" in text for text in open_search(analysis.Run(run)).cautions)
+    leaders = analysis.periodicity_tables(analysis.Run(run))[0]
+    assert leaders.frame.loc[PERIODIC, "p and q are"] == "upper limits"
 
 
 def test_the_period_is_found_and_the_noise_is_not(run, client):

@@ -31,3 +31,5 @@ def test_a_model_from_a_users_script(where, request, tmp_path, monkeypatch, caps
     assert run.results.log10_evidence.sel(curve="sim001", model=model.name) == pytest.approx(direct)
     assert invoke(capsys, "plot", "run", "sim001", "--model", "dho_outliers")[0] == 0
     assert np.isfinite(run.draws("sim001", "dho_outliers", 10).outlier_scatter).all()
+    again = qd.simulate("b.zarr", "dho_outliers:2", fits="run")
+    assert set(again.objects["true_model"]) == {"dho_outliers"}

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from qso_dask.analysis.aliases import alias_names
 from qso_dask.analysis.figures import style
 from qso_dask.analysis.figures.one_object import draw_epochs
 from qso_dask.analysis.figures.style import VERMILION, Captioned, literal
@@ -67,8 +68,9 @@ def _folded(run: Run, leaders: list[dict[str, Any]]) -> Captioned:
     right.set_xlabel("phase")
     return Captioned(
         figure,
-        "The curves with the smallest p-values. On the right each is folded at its best period, "
-        "less the slow level of its neighbouring epochs, with time running from purple to yellow. "
+        "The curves with the smallest p-values. On the right each is folded at the period of its "
+        "best fit, which for a weak signal can differ from the table's median. The slow level of "
+        "its neighbouring epochs is taken out, and time runs from purple to yellow. "
         "The line is the best sinusoid. Red noise, too, looks periodic when folded like this.",
     )
 
@@ -77,6 +79,7 @@ def _draw_leader(left: Axes, right: Axes, curve: LightCurve, leader: dict[str, A
     amplitude, period, phase = leader["wave"]
     rest = curve.mag - sinusoid(curve.time, *leader["wave"])
     draw_epochs(left, curve)
+    left.locator_params(axis="x", nbins=5)
     if leader["cycles"] <= _DRAWN_CYCLES:
         time = np.linspace(curve.time[0], curve.time[-1], 25 * _DRAWN_CYCLES)
         wave = rest.mean() + sinusoid(time, *leader["wave"])
@@ -96,9 +99,10 @@ def _draw_leader(left: Axes, right: Axes, curve: LightCurve, leader: dict[str, A
     right.plot(smooth, amplitude * np.cos(2 * np.pi * smooth), color=VERMILION, linewidth=0.8)
     right.set(xlim=(0, 2), xticks=np.arange(5) / 2)
     right.yaxis.set_inverted(True)
-    alias = f" (alias: {leader['alias']})" if leader["alias"] else ""
+    near = alias_names(np.array([period]), np.array([curve.baseline]))[0]
+    alias = f" (alias: {near})" if near else ""
     factor = f"log$_{{10}}$ B = {leader['log10_bayes_factor']:.1f}"
-    right.set_title(f"{period:.5g} days{alias}, {factor}", loc="left", size=8)
+    right.set_title(f"best fit {period:.5g} days{alias}, {factor}", loc="left", size=8)
 
 
 def _level(time: Floats, rest: Floats, period: float) -> Floats:
