@@ -31,7 +31,8 @@ def open_results(run: str | os.PathLike[str], model: str | None = None) -> xr.Da
         )
     journalled = store.journalled()
     group = None if model is None else f"models/{model}"
-    results = xr.open_zarr(store.folder.results, group=group, chunks=None, consolidated=True)
+    # Not by its path, which newer Zarr would parse as a URL and cut at a semicolon.
+    results = xr.open_zarr(store.root.store, group=group, chunks=None, consolidated=True)
     if model is None:
         # Ahead of the per-object columns, among which a printed Dataset would hide them.
         results = results[list(dict.fromkeys([*schema.TASK_VARIABLES, *results.data_vars]))]

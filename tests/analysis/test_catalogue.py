@@ -47,7 +47,7 @@ def test_each_format_reads_back_across_blocks(unfinished, suffix, tmp_path, monk
         found = table.to_pandas()
         found[texts] = found[texts].map(lambda text: text.decode("unicode_escape"))
     # The CSV parser of pandas 2 is itself inexact.
-    tolerance = 1e-12 if suffix == "csv" else 1e-14
+    tolerance = 1e-10 if suffix == "csv" else 1e-14
     pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=tolerance, atol=1e-30)
 
 

@@ -78,6 +78,8 @@ def test_everyday_xarray_works_on_text(undisturbed, monkeypatch, load_bytes):
 
 def test_a_copied_run_opens_by_either_path(undisturbed, tmp_path):
     copy = shutil.copytree(undisturbed, tmp_path / "copy")
+    awkward = shutil.copytree(undisturbed, tmp_path / "a; b?c#d|e")
+    xr.testing.assert_identical(qd.open_results(awkward), qd.open_results(copy))
     xr.testing.assert_identical(qd.open_results(copy), stored(undisturbed)[""])
     xr.testing.assert_identical(qd.open_results(copy / "results.zarr", "ou"), stored(copy)["ou"])
     with pytest.raises(qd.InputError, match=r"no model 'weiner'\. Did you mean 'wiener'"):
