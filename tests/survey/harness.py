@@ -15,6 +15,7 @@ import psutil
 import pytest
 import xarray as xr
 from distributed import Client, LocalCluster
+from zarr.storage import LocalStore
 
 import qso_dask as qd
 from qso_dask.cli import main
@@ -65,9 +66,10 @@ def thread_client(threads=2):
 
 def stored(run):
     """Every group of a run's results, as plain xarray reads it."""
-    root = xr.open_zarr(run / "results.zarr", chunks=None).load()
+    store = LocalStore(run / "results.zarr", read_only=True)  # as a path, it could hold no `;`
+    root = xr.open_zarr(store, chunks=None).load()
     groups = {
-        model: xr.open_zarr(run / "results.zarr", group=f"models/{model}", chunks=None).load()
+        model: xr.open_zarr(store, group=f"models/{model}", chunks=None).load()
         for model in root["model"].values
     }
     return {"": root, **groups}
