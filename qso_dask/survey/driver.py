@@ -81,7 +81,7 @@ def drive(
     try:
         while left := len(waiting) + len(running) + len(suspects):
             if client.status != "running":
-                raise _scheduler_lost()
+                raise _scheduler_lost(f"the client is {client.status}")
             if time.monotonic() - tended >= _TICK_SECONDS:
                 cluster.tend(later + left - max(len(suspects) - 1, 0))
                 tended = time.monotonic()
@@ -99,6 +99,7 @@ def drive(
                 attempt = running.pop(future)
                 future.release()
                 if isinstance(outcome, KilledWorker):
+                    attempt = replace(attempt, errors=0)  # only errors in a row end the run
                     if len(attempt.partition) > 1:
                         pieces = attempt.partition.split(_PIECES)
                         waiting.extendleft(replace(attempt, partition=piece) for piece in pieces)
@@ -127,7 +128,7 @@ def _again(attempt: _Attempt, error: BaseException) -> _Attempt:
     if attempt.errors + 1 < _TRIES:
         return replace(attempt, errors=attempt.errors + 1)
     if isinstance(error, CancelledError | asyncio.CancelledError):
-        raise _scheduler_lost()
+        raise _scheduler_lost(f"{type(error).__name__}: {error}")
     if isinstance(error, InputError):
         raise InputError(f"On a worker: {error}")
     raise InputError(
@@ -136,9 +137,10 @@ def _again(attempt: _Attempt, error: BaseException) -> _Attempt:
     )
 
 
-def _scheduler_lost() -> InputError:
+def _scheduler_lost(sign: str) -> InputError:
     return InputError(
-        "The dask scheduler went away or cancelled the work. The same command resumes the run"
+        f"The dask scheduler went away or cancelled the work ({sign}). "
+        "The same command resumes the run"
     )
 
 
