@@ -33,7 +33,9 @@ def test_each_format_reads_back_across_blocks(unfinished, suffix, tmp_path, monk
     analysis.write_catalogue(unfinished, path)
     texts = ["curve", "source_margin", "best_model", "runner_up"]
     if suffix == "csv":
-        found = pd.read_csv(path, dtype=dict.fromkeys(texts, str))
+        # The parser of pandas 2 is inexact, and Python's is not.
+        exact = dict.fromkeys(expected.select_dtypes(float), lambda text: float(text or "nan"))
+        found = pd.read_csv(path, dtype=dict.fromkeys(texts, str), converters=exact)
         assert "'=1+1" in set(found.curve)
         found[texts] = found[texts].fillna("").map(lambda text: text.removeprefix("'"))
     elif suffix == "parquet":
@@ -46,9 +48,7 @@ def test_each_format_reads_back_across_blocks(unfinished, suffix, tmp_path, monk
         assert table["ou_sigma_rest_median"].unit == units.mag / units.day**0.5
         found = table.to_pandas()
         found[texts] = found[texts].map(lambda text: text.decode("unicode_escape"))
-    # The CSV parser of pandas 2 is itself inexact.
-    tolerance = 1e-10 if suffix == "csv" else 1e-14
-    pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=tolerance, atol=1e-30)
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-14, atol=1e-30)
 
 
 def test_a_refused_catalogue_leaves_the_old_file(run, tmp_path):
