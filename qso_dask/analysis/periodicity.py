@@ -98,7 +98,7 @@ def search_results(ids: NDArray[Any], observed: Observed, columns: Mapping[str, 
         n: values.astype(object) for n, values in columns.items() if values.dtype.kind == "T"
     }
     variables = {n: ("curve", columns[n], {"long_name": about}) for n, about in COLUMNS.items()}
-    return xr.Dataset(variables, {"curve": ids})
+    return xr.Dataset(variables, {"curve": ids.astype(object)})
 
 
 def threshold(results: xr.Dataset) -> float:
