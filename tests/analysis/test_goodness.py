@@ -55,7 +55,7 @@ def test_the_statistics_are_those_of_the_dense_matrix(run):
         c = r - r.mean()
         box = n * (n + 2) * sum((c[k:] @ c[:-k] / (c @ c)) ** 2 / (n - k) for k in (1, 2, 3))
         assert found.p_memory == pytest.approx(stats.chi2.sf(box, 3))
-        shape = stats.goodness_of_fit(stats.norm, r, n_mc_samples=2000)
+        shape = stats.goodness_of_fit(stats.norm, r, n_mc_samples=2000, rng=0)
         assert found.p_shape == pytest.approx(shape.pvalue, abs=0.05)
 
 
