@@ -11,8 +11,7 @@ from qso_dask.analysis.run import Run
 from qso_dask.analysis.table import Table
 from qso_dask.errors import InputError
 from qso_dask.models.parts import StableWalk, Wiener
-from qso_dask.models.population import TRUE_MODEL
-from qso_dask.models.registry import MODELS
+from qso_dask.models.registry import MODELS, TRUE_MODEL
 
 FOLDER = "confusion"
 """Where, within a run's folder, `qso-dask confusion` keeps its own run."""

@@ -101,6 +101,11 @@ def search_results(ids: NDArray[Any], observed: Observed, columns: Mapping[str, 
     return xr.Dataset(variables, {"curve": ids.astype(object)})
 
 
+def at_floor(columns: Any) -> Any:
+    """Of one row or of many: whether the p-value is only an upper limit."""
+    return columns["p_value"] <= columns["p_resolution"]
+
+
 def threshold(results: xr.Dataset) -> float:
     """The p-value that would make one more curve a candidate."""
     q = results["q_value"].values
@@ -208,7 +213,7 @@ def open_search(run: Run) -> Search:
 def leaders_table(search: Search) -> Table:
     frame = pd.DataFrame(search.leaders, columns=["curve", "alias", *_SHOWN]).set_index("curve")
     frame = frame.astype(dict.fromkeys(_SHOWN, float))
-    floored = [leader["p_value"] <= leader["p_resolution"] for leader in search.leaders]
+    floored = [*map(at_floor, search.leaders)]
     if any(floored):
         frame["p and q are"] = np.where(floored, "upper limits", "")
     period = search.priors["period"]

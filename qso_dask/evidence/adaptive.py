@@ -118,9 +118,9 @@ def _climb(
     posterior: Posterior, stream: Stream, plan: Plan, points: tuple[Floats, Floats]
 ) -> _Climb:
     """Fit a proposal to its own weighted points, tempering the weights until there is no need."""
-    rough = len(posterior.likelihood.curve) <= USUAL_EPOCHS
+    guide = posterior.guide
     for done in range(_MAX_ROUNDS):
-        sample = _weigh(posterior, *points, rough)
+        sample = _weigh(guide, *points)
         weight, power, effective, log_total = temper(sample.log_weight, float(plan.effective))
         if not math.isfinite(log_total):
             raise FloatingPointError("the likelihood is not finite anywhere in the prior")
@@ -137,8 +137,8 @@ def _climb(
     return _Climb(proposal, log_total - math.log(len(weight)), done + 1)
 
 
-def _weigh(posterior: Posterior, z: Floats, log_proposal: Floats, rough: bool = False) -> _Sample:
-    batch = posterior(z, rough)
+def _weigh(posterior: Posterior, z: Floats, log_proposal: Floats) -> _Sample:
+    batch = posterior(z)
     return _Sample(z, batch.log_density - log_proposal, batch)
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from qso_dask.curves.cleaning import MAD_TO_SIGMA
 from qso_dask.curves.curve import LightCurve
 from qso_dask.evidence.estimate import estimate
 from qso_dask.evidence.extension_priors import learn_extensions
@@ -21,7 +22,6 @@ _MIN_FITS = 10
 _LOG10_SD = (0.1, 1.0)
 _UNFELT = 0.05
 """Variability below this share of the error bars cannot be measured."""
-_MAD_TO_SD = 1.4826
 _RAYLEIGH_MEDIAN = math.sqrt(2 * math.log(2))
 _GENERAL = {
     "scatter": "constant_noise",
@@ -69,7 +69,7 @@ def learn_priors(
             if np.isfinite(values).sum() >= _MIN_FITS:
                 learned[model.name][stem] = _prior_of(stem, values[np.isfinite(values)])
         if len(table):  # one prior on the mean serves all, so it suits the model that strays most
-            mean_sd = max(mean_sd, _MAD_TO_SD * float(np.median(np.abs(table[:, 0]))))
+            mean_sd = max(mean_sd, MAD_TO_SIGMA * float(np.median(np.abs(table[:, 0]))))
 
     general = {**start.parameters, "mean": NormalAboutMedian(sd=_rounded(mean_sd))}
     for stem, name in _GENERAL.items():
@@ -113,7 +113,7 @@ def _prior_of(stem: str, values: Floats) -> Prior:
         return Rayleigh(scale=_rounded(max(np.median(values) / _RAYLEIGH_MEDIAN, 1e-6)))
     logs = np.log10(values)
     centre = np.median(logs)
-    spread = np.clip(_MAD_TO_SD * np.median(np.abs(logs - centre)), *_LOG10_SD)
+    spread = np.clip(MAD_TO_SIGMA * np.median(np.abs(logs - centre)), *_LOG10_SD)
     return LogNormal(log10_mean=round(float(centre), 2), log10_sd=round(float(spread), 2))
 
 

@@ -30,8 +30,7 @@ def draw_posterior(
     """
     stream = Stream(seed, f"{model.name} draws", curve.digest)
     rng, likelihood = np.random.default_rng(stream.key()), Likelihood(model, curve)
-    chosen_priors = priors.for_model(model, curve.baseline)
-    posterior = adaptive_posterior(likelihood, chosen_priors, stream, _EFFORT)
+    posterior = adaptive_posterior(likelihood, priors, stream, _EFFORT)
     parts, missing, repeats = [], size, 0.0
     while missing:
         integral = integrate(posterior, stream, DEFAULT_TARGET_ERROR, _EFFORT)

@@ -1,7 +1,6 @@
 """One task: the evidence and the parameters of one model on one curve."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -36,13 +35,13 @@ def estimate(
     if len(curve) < MIN_EPOCHS:
         return Estimate.missing(Status.TOO_FEW_EPOCHS, len(model.parameters))
     stream = Stream(settings.seed, model.name, curve.digest)
-    likelihood, chosen = Likelihood(model, curve), priors.for_model(model, curve.baseline)
+    likelihood = Likelihood(model, curve)
     if settings.estimator == "prior":
-        posterior = Posterior(likelihood, chosen)
+        posterior = Posterior(likelihood, priors.for_model(model, curve.baseline))
         integral = average_over_prior(posterior, stream)
     else:
         effort *= settings.effort
-        posterior = adaptive_posterior(likelihood, chosen, stream, effort)
+        posterior = adaptive_posterior(likelihood, priors, stream, effort)
         integral = integrate(posterior, stream, settings.target_error, effort)
     summary = summarise(posterior, integral, stream, fit)
     return Estimate(
@@ -57,14 +56,16 @@ def estimate(
 
 
 def adaptive_posterior(
-    likelihood: Likelihood, priors: dict[str, Any], stream: Stream, effort: float
+    likelihood: Likelihood, priors: Priors, stream: Stream, effort: float
 ) -> Posterior:
     """The integrand that the adaptive estimator takes."""
-    if likelihood.model.periodic:
-        return PeriodicPosterior(likelihood, priors, stream, effort)
-    if likelihood.model.process.memory == OSCILLATOR:
-        return OscillatorPosterior(likelihood, priors)
-    return Posterior(likelihood, priors)
+    model = likelihood.model
+    chosen = priors.for_model(model, likelihood.curve.baseline)
+    if model.periodic:
+        return PeriodicPosterior(likelihood, chosen, stream, effort)
+    if model.process.memory == OSCILLATOR:
+        return OscillatorPosterior(likelihood, chosen)
+    return Posterior(likelihood, chosen)
 
 
 def warm_up(models: Iterable[Model]) -> None:

@@ -62,6 +62,6 @@ def learn_extensions(
 
 
 def _integral(curve: LightCurve, model: Model, priors: Priors, seed: int) -> Integral:
-    stream, chosen = Stream(seed, model.name, curve.digest), priors.for_model(model, curve.baseline)
-    posterior = adaptive_posterior(Likelihood(model, curve), chosen, stream, 1.0)
+    stream = Stream(seed, model.name, curve.digest)
+    posterior = adaptive_posterior(Likelihood(model, curve), priors, stream, 1.0)
     return integrate(posterior, stream, _ROUGH, 1.0)

@@ -45,7 +45,7 @@ class PeriodicPosterior(Posterior):
     def _other_axes(self) -> list[Axis]:
         return [UNIT_INTERVAL] * self.model.mean.count + super()._other_axes()
 
-    def __call__(self, z: Floats, rough: bool = False) -> Batch:
+    def __call__(self, z: Floats) -> Batch:
         values, log_prior = self.constrain(z)
         first, second = len(self.model.noise), len(self.model.noise) + self.model.mean.count
         frequency, log_density, _ = self._frequencies(values[first:second])

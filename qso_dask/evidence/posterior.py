@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import log_ndtr, ndtri, ndtri_exp
 
+from qso_dask.evidence.plan import USUAL_EPOCHS
 from qso_dask.evidence.proposal import Proposal
 from qso_dask.kernels.coordinates import constrain
 from qso_dask.kernels.jit import Floats
@@ -85,10 +86,18 @@ class Posterior:
         x = (np.log(values, out=values.copy(), where=logarithmic > 0) - offset) / scale
         return np.where(bounded > 0, ndtri(x.clip(1e-4, 1 - 1e-4)), x)
 
-    def __call__(self, z: Floats, rough: bool = False) -> Batch:
+    @property
+    def guide(self) -> "Posterior":
+        """A quicker stand-in to fit proposals to, if there is one. A long curve would feel it."""
+        model, curve = self.model, self.likelihood.curve
+        if not isinstance(model.process, StableWalk) or len(curve) > USUAL_EPOCHS:
+            return self
+        return Posterior(Likelihood(model, curve, self.likelihood.level, rough=True), self.priors)
+
+    def __call__(self, z: Floats) -> Batch:
         values, log_prior = self.constrain(z)
         n = len(self.model.noise)
-        return self.evaluate(values[:n], values[:0], values[n:], log_prior, rough)
+        return self.evaluate(values[:n], values[:0], values[n:], log_prior)
 
     def explore(self, uniform: Floats) -> tuple[Floats, Floats]:
         """The points of the first round, and their ln density."""
@@ -149,12 +158,11 @@ class Posterior:
         frequency: Floats,
         linear: Floats,
         log_prior: Floats | float = 0.0,
-        rough: bool = False,
     ) -> Batch:
         """The batch at these values. A `linear` without rows is integrated out."""
         if len(linear):
             points = Points(linear, frequency, noise)
-            log_likelihood = self.likelihood(points, rough)
+            log_likelihood = self.likelihood(points)
             return Batch(log_likelihood + log_prior, log_likelihood, points)
         filtered = self.likelihood.products(noise, frequency)
         solved = solve_linear(filtered, self.linear_sd, NO_ROWS)

@@ -40,20 +40,25 @@ class Points:
 
 
 class Likelihood:
-    """One model on one curve. Magnitudes count from `level`, by default their median."""
+    """One model on one curve. Magnitudes count from `level`, by default their median.
 
-    def __init__(self, model: Model, curve: LightCurve, level: float | None = None) -> None:
-        self.model, self.curve = model, curve
+    For a stable walk, a `rough` one is quicker, and only fit to guide a search.
+    """
+
+    def __init__(
+        self, model: Model, curve: LightCurve, level: float | None = None, rough: bool = False
+    ) -> None:
+        self.model, self.curve, self._rough = model, curve, rough
         self.level = curve.median if level is None else level
         time = curve.time - curve.time[len(curve) // 2]
         self.data = (time, curve.mag - self.level, curve.mag_err**2)
         self._fixed = (*self.data, model.structure)
 
-    def __call__(self, points: Points, rough: bool = False) -> Floats:
-        """The ln likelihood of each point; a `rough` one is only fit to guide a search."""
+    def __call__(self, points: Points) -> Floats:
+        """The ln likelihood of each point."""
         if isinstance(self.model.process, StableWalk):
             walk = (points.linear[0], points.noise)
-            return stable_filter(*self.data, *walk, stable_table(), NO_ROWS, rough)
+            return stable_filter(*self.data, *walk, stable_table(), NO_ROWS, self._rough)
         rows = (points.noise, points.frequency, points.linear)
         filtered = kalman_filter(*self._fixed, *rows, NO_ROWS, CHI_SQUARE)
         return -0.5 * (filtered[0] + filtered[1])

@@ -20,9 +20,6 @@ from qso_dask.models.priors import Priors
 from qso_dask.models.registry import ModelSpec, select_models
 from qso_dask.models.simulation import draw_parameters, simulate_mags
 
-TRUE_MODEL = "true_model"
-"""The per-object column that names each simulated curve's model."""
-
 Shares = ModelSpec | Mapping[Any, float]
 """Models in equal shares; "ou:9,wiener:1"; or a mapping from models or their names to shares."""
 

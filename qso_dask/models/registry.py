@@ -104,6 +104,8 @@ _MODERN = (
 
 MODELS = {model.name: model for model in _PAPER + _SUMS + _MODERN}
 ALIASES = {"drw": "ou"}
+TRUE_MODEL = "true_model"
+"""The per-object column that names each simulated curve's model."""
 SETS = {
     "paper": tuple(model.name for model in _PAPER),
     "table1": tuple(model.name for model in _PAPER if model.kind != "composite"),

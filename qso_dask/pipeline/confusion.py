@@ -14,11 +14,13 @@ from qso_dask.analysis.run import Run
 from qso_dask.analysis.table import Table
 from qso_dask.curves.store import CurveStore
 from qso_dask.errors import InputError
-from qso_dask.models.population import TRUE_MODEL, can_run_away
+from qso_dask.models.population import can_run_away
+from qso_dask.models.registry import TRUE_MODEL
 from qso_dask.pipeline.extend import add_methods, run_methods
 from qso_dask.pipeline.simulate import simulate
 from qso_dask.survey.clusters.base import Cluster
 from qso_dask.survey.clusters.choose import choose_cluster
+from qso_dask.survey.compute import Session
 from qso_dask.survey.display import Display
 from qso_dask.survey.folder import RunFolder
 from qso_dask.survey.store import ResultStore
@@ -88,7 +90,7 @@ def execute(
         if folder.results.exists():
             _check_same(folder, curves)
             shutil.rmtree(curves.path)
-        add_methods(folder, methods, cluster, activity, display)
+        add_methods(Session(cluster, activity, display), folder, methods)
     return _save(Run(folder.path)), folder.path
 
 

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from qso_dask.curves.cadences import stripe82_like
-from qso_dask.models.population import TRUE_MODEL, Population
+from qso_dask.models.population import Population
 from qso_dask.models.priors import load_priors
+from qso_dask.models.registry import TRUE_MODEL
 from qso_dask.pipeline import truth
 
 _CURVES = {

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import xarray as xr
 
-from qso_dask.analysis.confidence import confidence_table
 from qso_dask.curves.store import CurveStore
 from qso_dask.errors import InputError
 from qso_dask.evidence.result import Status
@@ -14,14 +13,13 @@ from qso_dask.evidence.settings import DEFAULT_FIT, EstimatorSettings
 from qso_dask.models.model import Model
 from qso_dask.models.priors import OU_STEMS, Priors, load_priors
 from qso_dask.models.registry import MODELS, ModelSpec, select_models
-from qso_dask.pipeline.tables import save_table
+from qso_dask.pipeline.tables import update_table
 from qso_dask.survey.clusters.base import Cluster
 from qso_dask.survey.clusters.choose import choose_cluster
-from qso_dask.survey.compute import compute
+from qso_dask.survey.compute import Session, compute
 from qso_dask.survey.display import Display
-from qso_dask.survey.folder import Activity, RunFolder
+from qso_dask.survey.folder import RunFolder
 from qso_dask.survey.method import MAXIMUM_LIKELIHOOD, Method, stored_priors
-from qso_dask.survey.progress import Progress
 from qso_dask.survey.results import open_results
 from qso_dask.survey.resume import open_run
 from qso_dask.survey.store import ResultStore
@@ -54,29 +52,21 @@ def ensure_models(
     methods = [method for method in run_methods(store, models) if _is_pending(store, method.model)]
     if methods:
         with folder.claim() as activity, cluster.reserve(folder, [m.model for m in methods]):
-            add_methods(folder, methods, cluster, activity, display)
+            add_methods(Session(cluster, activity, display), folder, methods)
     return bool(methods)
 
 
-def add_methods(
-    folder: RunFolder,
-    methods: Sequence[Method],
-    cluster: Cluster,
-    activity: Activity,
-    display: Display,
-) -> Progress:
-    """Finish `methods` in the claimed `folder` on a reserved `cluster`, and save the new table.
+def add_methods(session: Session, folder: RunFolder, methods: Sequence[Method]) -> None:
+    """Finish `methods` in the claimed `folder`, and save the new table.
 
     A new run has its curves in the folder's staging area.
     """
     curves = folder.curves if folder.results.exists() else folder.staging.curves
     if not curves.exists():
         raise InputError(f"The run lacks its light curves; copy {folder.curves.name} too")
-    activity.note = "Preparing the run"
-    store = open_run(folder, CurveStore.open(curves), methods)
-    progress = compute(store, methods, cluster, activity, display)
-    save_table(folder, confidence_table(open_results(folder.path)))
-    return progress
+    session.activity.note = "Preparing the run"
+    compute(session, open_run(folder, CurveStore.open(curves), methods), methods)
+    update_table(folder)
 
 
 def run_methods(store: ResultStore, models: ModelSpec) -> list[Method]:

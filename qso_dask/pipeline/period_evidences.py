@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from qso_dask.analysis.confidence import confidence_table
 from qso_dask.curves.curve import MIN_EPOCHS
 from qso_dask.curves.store import CurveStore
 from qso_dask.errors import InputError
@@ -15,12 +14,11 @@ from qso_dask.evidence.result import STATISTICS
 from qso_dask.evidence.significance.design import FAMILIES, NOISE, PERIODIC, Observed
 from qso_dask.models.priors import load_priors
 from qso_dask.pipeline.extend import run_methods
-from qso_dask.pipeline.tables import save_table
+from qso_dask.pipeline.tables import update_table
 from qso_dask.survey import journal
-from qso_dask.survey.compute import Session, compute_in
+from qso_dask.survey.compute import Session, compute
 from qso_dask.survey.folder import RunFolder
 from qso_dask.survey.method import Method, stored_priors
-from qso_dask.survey.results import open_results
 from qso_dask.survey.resume import open_run
 from qso_dask.survey.store import ResultStore
 
@@ -62,15 +60,15 @@ def finish_evidences(
     folder, pair = store.folder, [methods[NOISE], methods[PERIODIC]]
     if _identity(pair) == _identity(run_methods(store, [NOISE, PERIODIC]), store):
         store = open_run(folder, curves, pair)
-        compute_in(session, store, pair)
+        compute(session, store, pair)
         if not folder.confidence[0].exists():
-            save_table(folder, confidence_table(open_results(folder.path)))
+            update_table(folder)
         return store
     name = f"evidences-{journal.fingerprint(_identity(pair))}"
     aside = RunFolder(folder.periodicity.work / name, borrowed_curves=folder.curves)
     with aside.claim():
         store = open_run(aside, curves, pair)
-        compute_in(session, store, pair)
+        compute(session, store, pair)
     return store
 
 

@@ -185,15 +185,9 @@ def _significance(
         if tail:
             p[pool], error[pool], worst = tail.p_values(observed.log10_bayes_factor[pool])
             resolution[pool], family[pool] = tail.resolution, np.array(FAMILIES)[worst]
-    family[p <= resolution] = ""
-    return {
-        "p_value": p,
-        "q_value": q_values(p),
-        "p_error": error,
-        "p_resolution": resolution,
-        "p_family": family,
-        "pool": number,
-    }
+    columns = {"p_value": p, "q_value": q_values(p), "p_error": error, "p_resolution": resolution}
+    family[saved.at_floor(columns)] = ""
+    return columns | {"p_family": family, "pool": number}
 
 
 def _recovered(
@@ -232,7 +226,7 @@ def _evidence_cautions(store: ResultStore) -> list[str]:
 
 
 def _resolution_cautions(results: xr.Dataset) -> list[str]:
-    floored = results["p_value"] <= results["p_resolution"]
+    floored = saved.at_floor(results)
     if not (count := int((floored & (results["q_value"] >= saved.FALSE_DISCOVERY_RATE)).sum())):
         return []
     return [

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from qso_dask.errors import cause_of
+
 
 def closing_report(run: str | os.PathLike[str]) -> tuple[Path | None, str | None]:
     """The report's path, or why there is none. The results are safe, so nothing here is an error.
@@ -16,5 +18,5 @@ def closing_report(run: str | os.PathLike[str]) -> tuple[Path | None, str | None
 
         return write_report(Run(run)), None
     except Exception as error:
-        cause = f"{type(error).__name__}: {error}"
+        cause = cause_of(error)
         return None, f"The report could not be written ({cause}); `qso-dask report` tries again."

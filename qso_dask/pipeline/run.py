@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import qso_dask
 from qso_dask.curves.options import IngestOptions
 from qso_dask.models.priors import PriorsSource
 from qso_dask.models.registry import ModelSpec
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    results: "xr.Dataset"
     table: "ConfidenceTable"
     progress: "Progress"
     cautions: list[str]
@@ -82,7 +82,7 @@ def run(
         logging.getLogger("qso_dask").warning("%s", caution)
     if report and (failure := closing_report(out)[1]):
         logging.getLogger("qso_dask").warning("%s", failure)
-    return outcome.results
+    return qso_dask.open_results(out)
 
 
 def execute(request: Request, cluster: Cluster, display: Display) -> Outcome:
@@ -95,17 +95,12 @@ def execute(request: Request, cluster: Cluster, display: Display) -> Outcome:
         if not early:
             reservation.enter_context(cluster.reserve(folder, request.models))
 
-        from qso_dask.analysis.confidence import confidence_table
-        from qso_dask.pipeline.tables import cautions, save_table
-        from qso_dask.survey.compute import compute
-        from qso_dask.survey.results import open_results
+        from qso_dask.pipeline.tables import cautions, update_table
+        from qso_dask.survey.compute import Session, compute
         from qso_dask.survey.resume import open_run
 
         activity.note = "Preparing the run"
         store = open_run(folder, curves, methods)
         del curves
-        progress = compute(store, methods, cluster, activity, display, request.retry)
-        results = open_results(folder.path)
-        table = confidence_table(results)
-        save_table(folder, table)
-        return Outcome(results, table, progress, cautions(store, methods, progress))
+        progress = compute(Session(cluster, activity, display), store, methods, request.retry)
+        return Outcome(update_table(folder), progress, cautions(store, methods, progress))

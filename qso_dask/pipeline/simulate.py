@@ -14,25 +14,14 @@ from qso_dask.curves import cadences
 from qso_dask.curves.cadences import Cadence
 from qso_dask.curves.curve import MAX_EPOCHS, MIN_EPOCHS
 from qso_dask.curves.options import IngestOptions, flag
-from qso_dask.curves.rows import (
-    MAX_BLOCK_CURVES,
-    Indices,
-    Mask,
-    Progress,
-)
+from qso_dask.curves.rows import MAX_BLOCK_CURVES, Indices, Mask, Progress
 from qso_dask.curves.store import CurveStore
 from qso_dask.curves.store_writer import scratch_beside
 from qso_dask.errors import InputError
 from qso_dask.models.model import Model
-from qso_dask.models.population import (
-    TRUE_MODEL,
-    Population,
-    Shares,
-    Values,
-    can_run_away,
-    model_shares,
-)
+from qso_dask.models.population import Population, Shares, Values, can_run_away, model_shares
 from qso_dask.models.priors import Priors, PriorsSource, load_priors
+from qso_dask.models.registry import TRUE_MODEL
 from qso_dask.pipeline.simulated_store import SimulatedStore
 from qso_dask.yaml_file import Strict, validate
 

@@ -22,14 +22,20 @@ def tabulate(run: str | os.PathLike[str]) -> tuple[ConfidenceTable, str | None]:
     table, folder = confidence_table(open_results(run)), RunFolder.find(run)
     try:
         if not folder.driver():
-            save_table(folder, table)
+            _save(folder, table)
     except OSError as error:
         return table, f"Cannot save the table in {folder.tables}: {error.strerror}"
     return table, None
 
 
-def save_table(folder: RunFolder, table: ConfidenceTable) -> None:
-    """Save the table of all the run's models as CSV, and as text with its caption."""
+def update_table(folder: RunFolder) -> ConfidenceTable:
+    """For the driver that has claimed `folder`: make and save the table of all its models."""
+    table = confidence_table(open_results(folder.path))
+    _save(folder, table)
+    return table
+
+
+def _save(folder: RunFolder, table: ConfidenceTable) -> None:
     folder.tables.mkdir(exist_ok=True)
     for path, text in zip(folder.confidence, (table.to_csv(), table.to_text()), strict=True):
         with atomic_file(path) as file:

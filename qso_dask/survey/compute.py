@@ -86,12 +86,8 @@ class Session:
     def _connect(self) -> None:
         if self._connected:
             return
-        cluster, activity, display, self._connected = (
-            self.cluster,
-            self.activity,
-            self.display,
-            True,
-        )
+        self._connected = True
+        cluster, activity, display = self.cluster, self.activity, self.display
         cluster.connect()
         if not (dashboard := cluster.dashboard()):
             return
@@ -147,20 +143,9 @@ class Session:
 
 
 def compute(
-    store: ResultStore,
-    methods: Sequence[Method],
-    cluster: Cluster,
-    activity: Activity,
-    display: Display,
-    retry: bool = False,
-) -> Progress:
-    """Finish the tasks of `methods` on a reserved `cluster`, which is closed afterwards."""
-    return compute_in(Session(cluster, activity, display), store, methods, retry)
-
-
-def compute_in(
     session: Session, store: ResultStore, methods: Sequence[Method], retry: bool = False
 ) -> Progress:
+    """Finish the tasks of `methods`."""
     cluster, display, usage = session.cluster, session.display, session.usage(retry)
     partitions = plan(store, methods, retry, cluster.planned_cores, cluster.longest_partition)
     tally = Tally(store, {method.model.name: efforts(retry) for method in methods})

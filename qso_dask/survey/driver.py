@@ -17,7 +17,7 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task
 from distributed import Client, Future, KilledWorker, futures_of
 
-from qso_dask.errors import InputError
+from qso_dask.errors import InputError, cause_of
 from qso_dask.survey.clusters.base import Cluster
 
 WINDOW = 5_000
@@ -128,11 +128,11 @@ def _again(attempt: _Attempt, error: BaseException) -> _Attempt:
     if attempt.errors + 1 < _TRIES:
         return replace(attempt, errors=attempt.errors + 1)
     if isinstance(error, CancelledError | asyncio.CancelledError):
-        raise _scheduler_lost(f"{type(error).__name__}: {error}")
+        raise _scheduler_lost(cause_of(error))
     if isinstance(error, InputError):
         raise InputError(f"On a worker: {error}")
     raise InputError(
-        f"Workers cannot do their work: {type(error).__name__}: {error}. They need this version "
+        f"Workers cannot do their work: {cause_of(error)}. They need this version "
         "of qso-dask, and to read and write the run folder. The same command resumes the run"
     )
 

@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 from qso_dask.evidence.result import Status
 from qso_dask.survey.folder import atomic_file
 
+_LONGEST_CAUSE = 300
+
 
 @dataclass(frozen=True, eq=False)
 class Entry:
@@ -56,7 +58,8 @@ def fingerprint(*facts: object) -> str:
 
 def write(folder: Path, fingerprint: str, entry: Entry) -> Path:
     """The file is one record in numpy's format, with a whole array in each field."""
-    columns = {"_rows": entry.rows, "_causes": np.array(entry.causes, str), **entry.values}
+    causes = np.array([cause[:_LONGEST_CAUSE] for cause in entry.causes], str)
+    columns = {"_rows": entry.rows, "_causes": causes, **entry.values}
     record = np.empty(1, [(name, column.dtype, column.shape) for name, column in columns.items()])
     for name, column in columns.items():
         record[name][0] = column

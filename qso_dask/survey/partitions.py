@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 import qso_dask
 from qso_dask.curves.curve import LightCurve
 from qso_dask.curves.store import CurveStore
-from qso_dask.errors import InputError
+from qso_dask.errors import InputError, cause_of
 from qso_dask.evidence import cost
 from qso_dask.evidence.result import Estimate, Status
 from qso_dask.survey import journal, schema
@@ -28,7 +28,6 @@ MAX_EPOCHS = 1_000_000
 """A partition's curves hold about this many epochs at most, which bounds a worker's memory."""
 
 _WAVE_SECONDS, _MOST_WAVES = 8.0, 8
-_LONGEST_CAUSE = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +97,7 @@ class Tasks:
                 )
             except (Exception, SystemExit) as error:
                 estimates.append(self._failure())
-                causes.append(f"{type(error).__name__}: {error}")
+                causes.append(cause_of(error))
             else:
                 if estimates[-1].status == Status.FAILED:
                     causes.append("the estimator found no finite evidence")
@@ -130,7 +129,7 @@ class Tasks:
         parameters = np.array([estimate.parameters for estimate in estimates])
         for index, parameter in enumerate(model.parameters):
             values[parameter.name] = parameters[:, index]
-        entry = journal.Entry(rows, values, [short_cause(cause) for cause in causes])
+        entry = journal.Entry(rows, values, causes)
         path = journal.write(self.column.folder.journal, self.column.fingerprint, entry)
         return Receipt(model.name, path, len(self), self.seconds, seconds)
 
@@ -146,10 +145,6 @@ def open_curves(folder: RunFolder, input_digest: str, package_version: str) -> C
     if store.attrs["digest"] != input_digest:
         raise InputError(f"{folder.curves} is not the one that the run was started on")
     return store
-
-
-def short_cause(cause: str) -> str:
-    return " ".join(cause.split())[:_LONGEST_CAUSE]
 
 
 def efforts(retry: bool) -> dict[Status, int]:

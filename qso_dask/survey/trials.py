@@ -15,6 +15,7 @@ import qso_dask
 from qso_dask.curves.curve import LightCurve
 from qso_dask.curves.picking import curves_at
 from qso_dask.curves.summary import counted
+from qso_dask.errors import cause_of
 from qso_dask.evidence.result import Status
 from qso_dask.survey import journal
 from qso_dask.survey.compute import Session
@@ -25,7 +26,6 @@ from qso_dask.survey.partitions import (
     cut,
     open_curves,
     partition_seconds,
-    short_cause,
 )
 from qso_dask.survey.progress import duration, pace
 from qso_dask.survey.store import ResultStore
@@ -105,7 +105,7 @@ class _Batch:
                     attempt = attempt or series.experiment(curve)
                     values[k] = np.asarray_chkfinite(attempt(self.trials[k]))
                 except (Exception, SystemExit) as error:
-                    causes.append(short_cause(f"{type(error).__name__}: {error}"))
+                    causes.append(cause_of(error))
         return self._save(values, causes, time.perf_counter() - start)
 
     def split(self, pieces: int) -> list[Self]:

@@ -39,7 +39,7 @@ def _trial(model, priors, simulated, level):
     """The steps of `estimate`, since the weighted samples are needed besides its percentiles."""
     curve = LightCurve.from_arrays(*simulated[:3])
     stream, likelihood = Stream(0, model.name, curve.digest), Likelihood(model, curve, level)
-    posterior = adaptive_posterior(likelihood, priors.for_model(model, curve.baseline), stream, 1)
+    posterior = adaptive_posterior(likelihood, priors, stream, 1)
     integral = integrate(posterior, stream, DEFAULT_TARGET_ERROR, 1)
     stored = summary.summarise(posterior, integral, stream, fit=False)
     truth = np.array([[simulated.values[p.name]] for p in model.parameters])

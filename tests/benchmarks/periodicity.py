@@ -6,6 +6,7 @@ Each survey has 2,000 curves at the times and errors of real Stripe 82 curves of
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -66,16 +67,17 @@ def validate(name, folder, workers):
         print(f"  {len(chosen)} of {len(waves)} sinusoids found, {right.sum()} at the true period")
 
 
-def arguments(choices):
+def main(checks):
+    """Call those that the command line names, or else each, with a folder and the workers."""
     parser = argparse.ArgumentParser()
-    parser.add_argument("names", nargs="*", help=f"of {', '.join(choices)}; by default all")
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(checks)}; by default all")
     parser.add_argument("--keep", type=Path, help="a folder for the runs, so as to resume")
     parser.add_argument("--workers", type=int)
-    return parser.parse_args()
+    given = parser.parse_args()
+    with TemporaryDirectory() as scratch:
+        for name in given.names or checks:
+            checks[name](given.keep or Path(scratch), given.workers)
 
 
 if __name__ == "__main__":
-    given = arguments(SURVEYS)
-    with TemporaryDirectory() as scratch:
-        for name in given.names or SURVEYS:
-            validate(name, given.keep or Path(scratch), given.workers)
+    main({name: partial(validate, name) for name in SURVEYS})

@@ -4,8 +4,6 @@ python -m tests.benchmarks.periodicity_nulls [deep] [whole] [--keep FOLDER] [--w
 """
 
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -21,7 +19,7 @@ from qso_dask.survey.display import Display
 from qso_dask.survey.folder import RunFolder
 from qso_dask.survey.store import ResultStore
 from qso_dask.survey.trials import run_trials
-from tests.benchmarks.periodicity import arguments, searched
+from tests.benchmarks.periodicity import main, searched
 from tests.benchmarks.sample import stripe82_curves
 from tests.conftest import SHARED
 from tests.evidence.peaks import Peaks
@@ -66,8 +64,4 @@ def whole(folder, workers):
 
 
 if __name__ == "__main__":
-    checks = {"deep": deep, "whole": whole}
-    given = arguments(checks)
-    with TemporaryDirectory() as scratch:
-        for name in given.names or checks:
-            checks[name](given.keep or Path(scratch), given.workers)
+    main({"deep": deep, "whole": whole})

@@ -3,10 +3,7 @@
 python -m tests.benchmarks.periodicity_real [macho] [pg1302] [--keep FOLDER] [--workers N]
 """
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from tests.benchmarks.periodicity import arguments, searched
+from tests.benchmarks.periodicity import main, searched
 from tests.conftest import SHARED
 
 FORMATS = SHARED / "data" / "formats"
@@ -31,8 +28,4 @@ def pg1302(folder, workers):
 
 
 if __name__ == "__main__":
-    checks = {"macho": macho, "pg1302": pg1302}
-    given = arguments(checks)
-    with TemporaryDirectory() as scratch:
-        for name in given.names or checks:
-            checks[name](given.keep or Path(scratch), given.workers)
+    main({"macho": macho, "pg1302": pg1302})

@@ -94,8 +94,7 @@ class _Experiment:
 
     def integral(self, curve: LightCurve, name: str, thorough: bool = False) -> Integral:
         model, stream = _MODELS[name], Stream(self.seed, name, curve.digest)
-        priors = self.priors[name].for_model(model, curve.baseline)
-        posterior = adaptive_posterior(Likelihood(model, curve), priors, stream, _EFFORT)
+        posterior = adaptive_posterior(Likelihood(model, curve), self.priors[name], stream, _EFFORT)
         if not thorough:
             uniform = stream.sobol(len(posterior.axes), _ONE_CLIMB.measurement)
             z, log_proposal = adapt(posterior, stream, _ONE_CLIMB).draw(uniform, 1)
@@ -144,10 +143,8 @@ class Nulls(_Experiment):
             return {name: self.integral(rest, name, thorough) for name in NOISES}
 
         def null(trial: np.void) -> list[float]:
-            rng, fits = (
-                self.rng(curve, trial),
-                fitted(bool(trial["suspect"]), *trial["removed"].tolist()),
-            )
+            rng = self.rng(curve, trial)
+            fits = fitted(bool(trial["suspect"]), *trial["removed"].tolist())
             values = {name: _draw(name, fit, rng) for name, fit in fits.items()}
             tilt = Tilt(curve, _MODELS[NOISE], values[NOISE], search)
             normals, weight = tilt.draw(rng, trial["place"], trial["plain"], trial["reach"])

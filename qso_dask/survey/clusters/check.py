@@ -11,7 +11,7 @@ from typing import Any
 from uuid import uuid4
 
 import qso_dask
-from qso_dask.errors import InputError
+from qso_dask.errors import InputError, cause_of
 from qso_dask.survey.clusters.profile import Profile
 from qso_dask.survey.clusters.slurm import Slurm
 from qso_dask.survey.clusters.slurm_job import refusal_of
@@ -85,7 +85,7 @@ def _ask(cluster: Slurm, function: Callable[..., Any], *arguments: object) -> An
             "connect to the compute nodes. Try another `interface`, or cluster/driver.sbatch"
         ) from None
     except Exception as error:
-        raise InputError(f"On the worker: {type(error).__name__}: {error}") from None
+        raise InputError(f"On the worker: {cause_of(error)}") from None
     finally:
         future.release()
 

@@ -27,6 +27,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from qso_dask import __version__
+from qso_dask.errors import cause_of
 
 MODULE = "qso_dask.survey.clusters.launcher"
 
@@ -201,12 +202,9 @@ def _work(
                 ),
             )
         except Exception as error:
-            cause = error.__cause__ or error
+            address, cause = orders["address"], cause_of(error.__cause__ or error)
             print(
-                f"Cannot connect to the driver at {orders['address']}: "
-                f"{type(cause).__name__}: {cause}",
-                file=sys.stderr,
-                flush=True,
+                f"Cannot connect to the driver at {address}: {cause}", file=sys.stderr, flush=True
             )
             os._exit(_UNCONNECTED)
         connected.value = 1
