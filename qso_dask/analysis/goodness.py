@@ -114,15 +114,14 @@ def _innovations(curves: list[LightCurve], best: Floats) -> tuple[Floats, Floats
     """Each epoch's prediction error and its variance: at the fit, then with sigma or tau nudged."""
     from qso_dask.models.likelihood import Likelihood, Points  # it loads the compiler
 
-    nudged = best[1:].T[:, None, :, None] * np.exp(_NUDGE * np.eye(3, 2, -1))[:, :, None]
+    nudges = np.exp(_NUDGE * np.eye(3, 2, -1))[:, :, None]
+    nudged = np.ascontiguousarray(best[1:].T[:, None, :, None] * nudges)
     no_offset, no_wave, found = np.zeros((1, 1)), np.empty((0, 1)), []
     for curve, mean, noises in zip(curves, best[0].tolist(), nudged, strict=True):
         likelihood = Likelihood(MODELS["ou"], curve, level=mean)
-        points = (Points(no_offset, no_wave, noise.copy()) for noise in noises)
-        found.append(np.array([likelihood.forecasts(point) for point in points]))
-    centre, variance = np.concatenate(found, axis=2).swapaxes(0, 1)
-    mag, error = (np.concatenate([getattr(c, n) for c in curves]) for n in ("mag", "mag_err"))
-    return mag - centre, variance + error**2
+        found += [likelihood.innovations(Points(no_offset, no_wave, noise)) for noise in noises]
+    precision, miss = np.stack([np.hstack(found[k::3]) for k in range(3)], axis=1)
+    return miss, 1 / precision
 
 
 def _scale(block: Block, residuals: Floats, miss: Floats, variance: Floats) -> Floats:

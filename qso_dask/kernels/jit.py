@@ -67,6 +67,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def awaits_caching(compiled: Any) -> bool:
+    """Whether a kernel has a cache on disk, and is not in it yet."""
+    folder = compiled.stats.cache_path
+    return bool(folder) and not any(Path(folder).glob(f"*.{compiled.__qualname__}-*.nbc"))
+
+
 @intrinsic(prefer_literal=True)
 def scratch(_: Any, rows: Any) -> Any:
     """Uninitialised stack memory, which the compiler knows to overlap no array."""

@@ -76,20 +76,26 @@ class Likelihood:
         kalman_filter(*self._fixed, noise[: self.model.n_steady], NO_ROWS, NO_ROWS, trace, PRODUCTS)
         return trace
 
+    def innovations(self, point: Points) -> Floats:
+        """Of a Gaussian model at one point: the precision of each prediction, then its error."""
+        trace = np.empty((4, len(self.curve)))
+        kalman_filter(*self._fixed, point.noise, point.frequency, point.linear, trace, CHI_SQUARE)
+        return trace[2:]
+
     def forecasts(self, point: Points) -> tuple[Floats, Floats]:
         """The mean and variance of each true magnitude, given one point and the epochs before it.
 
         For a stable walk they leave out the step from the last of those epochs.
         """
-        trace = np.zeros((4, len(self.curve)))
         if isinstance(self.model.process, StableWalk):
+            trace = np.zeros((2, len(self.curve)))
             trace[0, 0] = point.linear[0, 0]
             stable_filter(*self.data, point.linear[0], point.noise, stable_table(), trace, False)
             return trace[0] + self.level, trace[1]
-        kalman_filter(*self._fixed, point.noise, point.frequency, point.linear, trace, CHI_SQUARE)
+        precision, miss = self.innovations(point)
         values = dict(zip((p.name for p in self.model.noise), point.noise[:, 0], strict=True))
         measured = self.model.errors.variance(values, self.data[2])
-        return self.curve.mag - trace[3], (1 / trace[2] - measured).clip(0)
+        return self.curve.mag - miss, (1 / precision - measured).clip(0)
 
     def generate(self, point: Points, normals: Floats) -> Floats:
         """Magnitudes at this curve's times and errors, whose prediction errors are `normals`."""

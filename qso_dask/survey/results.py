@@ -1,12 +1,13 @@
 """A run's results as an xarray Dataset."""
 
 import os
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
-from xarray.backends import BackendArray
+from xarray.backends import BackendArray, ZarrStore
 from xarray.core import indexing
 
 from qso_dask.errors import InputError, did_you_mean
@@ -30,9 +31,9 @@ def open_results(run: str | os.PathLike[str], model: str | None = None) -> xr.Da
             f"It has {', '.join(store.models)}"
         )
     journalled = store.journalled()
-    group = None if model is None else f"models/{model}"
-    # Not by its path, which newer Zarr would parse as a URL and cut at a semicolon.
-    results = xr.open_zarr(store.root.store, group=group, chunks=None, consolidated=True)
+    group = store.root if model is None else store.root[f"models/{model}"]
+    results = xr.open_dataset(ZarrStore(group, use_zarr_fill_value_as_mask=False), engine="store")
+    results.attrs = deepcopy(results.attrs)
     if model is None:
         # Ahead of the per-object columns, among which a printed Dataset would hide them.
         results = results[list(dict.fromkeys([*schema.TASK_VARIABLES, *results.data_vars]))]

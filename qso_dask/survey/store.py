@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -27,14 +29,15 @@ class ResultStore:
     def __init__(self, folder: RunFolder, writable: bool = False) -> None:
         self.folder = folder
         try:
-            self.root = zarr.open_group(
-                folder.results, mode="r+" if writable else "r", use_consolidated=True
-            )
+            if writable:
+                self.root = zarr.open_group(folder.results, mode="r+", use_consolidated=True)
+            else:
+                self.root = _parsed(folder.results, (folder.results / "zarr.json").read_bytes())
         except (FileNotFoundError, NotADirectoryError, ValueError):
             hint = "it has no results yet" if folder.driver() else "it has no readable results.zarr"
             reason = hint if folder.path.exists() else "there is no such folder"
             raise InputError(f"Cannot open the run {folder.path}: {reason}") from None
-        self.attrs: dict[str, Any] = dict(self.root.attrs)
+        self.attrs: dict[str, Any] = deepcopy(dict(self.root.attrs))
         if self.attrs.get("format") != schema.FORMAT:
             raise InputError(f"{folder.results} does not hold the results of a qso-dask run")
         if self.attrs["format_version"] != schema.FORMAT_VERSION:
@@ -67,7 +70,7 @@ class ResultStore:
         return [name for name in self.root.array_keys() if name not in schema.RESERVED]
 
     def model_attributes(self, model: str) -> dict[str, Any]:
-        return dict(self.root[f"models/{model}"].attrs)
+        return deepcopy(dict(self.root[f"models/{model}"].attrs))
 
     def variables(self, model: str) -> list[str]:
         """All that is stored for a task, with `status` last."""
@@ -159,3 +162,12 @@ class ResultStore:
             self._arrays[name] = schema.array(self.root, name)
         column = (self.models.index(model),) if shared else ()
         return Chunks(self.folder.results, self._arrays[name], column)
+
+
+@lru_cache(maxsize=4)
+def _parsed(path: Path, layout: bytes) -> zarr.Group:
+    """Parsing the `layout` of 23 models takes longer than reading a small run's values.
+
+    Readers share the result, so its attributes are handed out only as copies.
+    """
+    return zarr.open_group(path, mode="r", use_consolidated=True)

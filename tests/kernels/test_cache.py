@@ -5,9 +5,12 @@ import subprocess
 import sys
 
 CALL = """
+from qso_dask.kernels.jit import awaits_caching
 from qso_dask.kernels.quantiles import np, quantiles
+awaited = awaits_caching(quantiles)
 print(quantiles(np.ones((1, 3)), np.arange(3)[None], np.ones(3), np.full(1, 0.5)).item())
-print(sum(quantiles.stats.cache_hits.values()))
+print(hits := sum(quantiles.stats.cache_hits.values()))
+assert awaited == bool(quantiles.stats.cache_path and not hits) and not awaits_caching(quantiles)
 """
 
 

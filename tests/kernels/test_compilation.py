@@ -6,12 +6,14 @@ import gc
 import qso_dask as qd
 from qso_dask.evidence.estimate import warm_up
 from qso_dask.models.registry import select_models
+from qso_dask.survey.clusters import compiling
 from tests.truth import arrays, simulated
 
 def compiled():
     found = [item for item in gc.get_objects() if type(item).__name__ == "CPUDispatcher"]
     return {f.__name__: len(f.signatures) for f in found if f.targetoptions.get("nogil")}
 
+compiling._compile_filter()
 warm_up(select_models("all"))
 before = compiled()
 curve = simulated("sinusoid_noise", 0, scatter=0.4, amplitude=0.5, period=9, phase=0)

@@ -10,6 +10,7 @@ import pytest
 import xarray as xr
 
 import qso_dask as qd
+from qso_dask.analysis import Run
 from qso_dask.curves.store_writer import RESERVED_NAMES
 from qso_dask.evidence.estimate import estimate
 from qso_dask.evidence.result import Status
@@ -90,6 +91,22 @@ def test_a_copied_run_opens_by_either_path(undisturbed, tmp_path):
     for reader in (qd.open_results, read_progress):
         with pytest.raises(qd.InputError, match="is damaged"):
             reader(copy)
+
+
+def test_changing_what_was_read_changes_no_later_reading(undisturbed):
+    qd.open_results(undisturbed).attrs["cuts"].clear()
+    qd.open_results(undisturbed, "ou").attrs["priors"]["tau"].clear()
+    Run(undisturbed).attributes("ou")["priors"].clear()
+    for group, model in (("", None), ("ou", "ou")):
+        xr.testing.assert_identical(qd.open_results(undisturbed, model), stored(undisturbed)[group])
+
+
+def test_tables_load_no_compiler(undisturbed):
+    script = (
+        "import sys; from qso_dask import analysis as a; "
+        "a.study_table(a.Run(sys.argv[1]), 'ou'); assert 'numba' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, undisturbed], check=True)
 
 
 def test_other_curves_and_models_change_no_bit(undisturbed, source, client, tmp_path):

@@ -113,10 +113,11 @@ def ou_fits(run: Run, zoom: bool = False) -> Captioned:
 def stable_laws(_: Run) -> Captioned:
     figure, grid = style.panels(style.COLUMN, 4.0, (3, 1), Margins(0.45, 0.38, 0.1), sharex=True)
     x, k = np.linspace(-8, 8, 321), np.linspace(0, 14, 3000) ** 2
+    waves = np.cos(np.outer(x, k))
 
     def density(alpha: float) -> np.ndarray:
         """The Fourier transform of the characteristic function."""
-        return np.trapezoid(np.exp(-(k**alpha)) * np.cos(np.outer(x, k)), k) / np.pi
+        return np.trapezoid(np.exp(-(k**alpha)) * waves, k) / np.pi
 
     panels, gaussian = grid[:, 0], density(2)
     for axes, alpha, colour in zip(panels, (1.5, 1, 0.5), (BLUE, VERMILION, GREEN), strict=True):

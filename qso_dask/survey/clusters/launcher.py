@@ -18,8 +18,7 @@ import pickle
 import signal
 import sys
 from base64 import b64decode, b64encode
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import count
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -90,35 +89,17 @@ def _load(orders: dict[str, Any], shared: Path | None) -> None:
     if models := pickle.loads(b64decode(orders["models"])):
         import qso_dask.survey.driver
         import qso_dask.survey.partitions  # noqa: F401
-        from qso_dask.evidence.estimate import warm_up
+        from qso_dask.survey.clusters import compiling
 
-        with _compiling_alone(shared):
-            warm_up(models)
+        if shared:
+            compiling.in_turn(models, shared)
+        else:
+            compiling.on_two_cores(models)
     from distributed.versions import get_versions
 
     get_versions()
     gc.freeze()
     gc.enable()
-
-
-@contextmanager
-def _compiling_alone(shared: Path | None) -> Iterator[None]:
-    """Let the first job on each type of CPU fill numba's cache, which breaks under two writers."""
-    if shared is None:
-        yield
-        return
-    from llvmlite.binding import get_host_cpu_name
-
-    from qso_dask.survey.folder import lock_file
-
-    compiled = shared / f"compiled-{get_host_cpu_name()}"
-    with (shared / "compiling.lock").open("ab") as lock:
-        if not compiled.exists():
-            lock_file(lock, wait=True)
-        if compiled.exists():
-            lock.close()
-        yield
-        compiled.touch()
 
 
 def _supervise(options: argparse.Namespace, orders: dict[str, Any], scratch: str) -> int:
