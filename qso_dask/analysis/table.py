@@ -48,9 +48,6 @@ class Table:
     totals: Mapping[str, int] = field(default_factory=dict)
     """Counts from the notes that a CSV file, which has no caption, repeats in every row."""
 
-    def caption(self) -> list[str]:
-        return list(self.notes)
-
     def render(self, format: str = "text") -> str:
         if format not in FORMATS:
             raise InputError(f"Unknown format {format!r}; choose from {', '.join(FORMATS)}")

@@ -52,7 +52,8 @@ class LightCurve:
 
     @cached_property
     def median(self) -> float:
-        return float(np.median(self.mag))
+        rising = np.sort(self.mag)  # np.median would take a tenth of the cheapest models' time
+        return float(rising[(len(self) - 1) // 2] + rising[len(self) // 2]) / 2
 
     @cached_property
     def digest(self) -> int:

@@ -4,13 +4,11 @@ import math
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from qso_dask.curves.rows import Floats
 from qso_dask.errors import InputError
 from qso_dask.yaml_file import Strict
-
-Floats = NDArray[np.float64]
 
 
 class NormalAboutMedian(Strict):

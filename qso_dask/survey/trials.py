@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 import qso_dask
 from qso_dask.curves.curve import LightCurve
 from qso_dask.curves.picking import curves_at
+from qso_dask.curves.rows import Floats
 from qso_dask.curves.summary import counted
 from qso_dask.errors import cause_of
 from qso_dask.evidence.result import Status
@@ -29,8 +30,6 @@ from qso_dask.survey.partitions import (
 )
 from qso_dask.survey.progress import duration, pace
 from qso_dask.survey.store import ResultStore
-
-Floats = NDArray[np.float64]
 
 
 class Experiment(Protocol):

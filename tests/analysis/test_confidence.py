@@ -133,7 +133,7 @@ def mixed():
 def test_the_caption_counts_what_is_missing_or_doubtful(mixed):
     table = confidence_table(mixed)
     assert table.title == "Model comparison on 2 of 5 curves"
-    counts = " ".join(table.caption())
+    counts = " ".join(table.notes)
     assert "3 curves (1 with too few epochs, 1 with a failed task, 1 not computed yet)" in counts
     assert "Not converged: 2 evidences on 1 curve;" in counts
     assert "Under 10 nights: 1 curve " in counts

@@ -18,7 +18,8 @@ INPUTS = ["1x15", "1x60", "1x1000", "1x10000", "100x60", "10000x60", "100000x60"
 @dataclass
 class Input:
     """Up to 100 curves get the 23 models. Of more, `run` computes `constant,wiener`, and all that
-    reads results gets random ones for the 23 models, which would take hours to compute."""
+    reads results gets random ones for the 23 models, which would take hours to compute. `extended`
+    also has the models that `photometry` and `oscillator` add."""
 
     name: str
     folder: Path
@@ -28,7 +29,7 @@ class Input:
         self.large = self.n_curves > 100
         self.models = "constant,wiener" if self.large else "paper"
         self.csv, self.store = self.folder / "curves.csv", self.folder / "curves.zarr"
-        self.results = self.folder / "results"
+        self.results, self.extended = self.folder / "results", self.folder / "extended"
 
     def write_csv(self):
         """Red noise of no model, in six seasons, with uneven errors and one outlier in 200."""
@@ -51,6 +52,10 @@ class Input:
     @cached_property
     def run(self):
         return an.Run(self.results)
+
+    @cached_property
+    def more(self):
+        return qd.open_results(self.extended)
 
     @cached_property
     def arrays(self):
@@ -82,9 +87,9 @@ def commands(i, copy):
     }
     if i.n_curves >= 20:
         cases["calibrate"] = lambda: ["calibrate", i.store, "--out", i.new(".yaml")]
-    if not i.large:
-        adding = ("periodicity", "photometry", "oscillator")
-        cases |= {name: lambda name=name: [name, copy(), quiet] for name in adding}
+    for name in ("photometry", "oscillator"):
+        cases[name] = lambda name=name: [name, i.extended if i.large else copy(), quiet]
+    cases["periodicity"] = lambda: ["periodicity", copy(), quiet]
     if i.name == "1x60":
         cases |= {name: name.split for name in ("--help", "models")}
     return cases
@@ -93,6 +98,7 @@ def commands(i, copy):
 def functions(i, copy):
     """Those that do a command's whole job are timed on one input; the command has the others."""
     ou = {"mean": 19.5, "sigma": 0.01, "tau": 300}
+    truths = "curve", np.full(i.n_curves, "ou", object)
     cases = {
         "open_results": lambda: qd.open_results(i.results),
         "Run.curve": lambda: i.run.curve("0"),
@@ -108,6 +114,9 @@ def functions(i, copy):
         "period_summary": lambda: an.period_summary(i.run.fits("sinusoid_ou"), i.run.results),
         "preference_trends": lambda: an.preference_trends(i.run.results, i.run.photometry),
         "side_checks": lambda: an.side_checks(i.run.results, i.run.photometry, i.run.fits("ou")),
+        "photometry_table": lambda: an.photometry_table(i.more),
+        "oscillator_table": lambda: an.oscillator_table(i.more),
+        "confusion_table": lambda: an.confusion_table(i.run.results.assign(true_model=truths)),
         "goodness_of_fit": lambda: an.goodness_of_fit(i.run),
         "object_catalogue": lambda: an.object_catalogue(i.run),
         "compare_runs": lambda: an.compare_runs(i.run, i.run),
@@ -130,6 +139,9 @@ def functions(i, copy):
             "calibrate": lambda: qd.calibrate(i.store),
             "simulate": lambda: qd.simulate(i.new(), cadence=i.store),
             "confusion": lambda: qd.confusion(i.results, i.new(), **pair, per_model=20, **quiet),
+            "periodicity": lambda: qd.periodicity(i.extended, **quiet, report=False),
+            "periodicity_tables": lambda: an.periodicity_tables(an.Run(i.extended)),
+            "periodicity_figures": lambda: an.periodicity_figures(an.Run(i.extended)),
             "paper_figure": lambda: an.paper_figure(i.run, 7),
             "save_figures": lambda: an.save_figures(i.run, i.new()),
             "save_tables": lambda: an.save_tables(i.run, i.new()),

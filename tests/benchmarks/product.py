@@ -30,7 +30,7 @@ from tests.benchmarks.cases import INPUTS, Input, commands, functions
 from tests.benchmarks.meter import measure
 from tests.benchmarks.survey import instant_run
 
-LIMIT = 1800
+LIMIT = 3600
 """Seconds after which a command is stopped."""
 
 
@@ -45,10 +45,13 @@ def prepare(i):
     i.folder.mkdir(parents=True)
     i.write_csv()
     qd.ingest(i.csv, i.store)
-    if i.large:
-        instant_run(i.store, i.results, seconds_a_partition=300)
-    else:
-        qd.run(i.store, i.results, report=False, progress=False)
+    for out, models in ((i.results, "paper"), (i.extended, "dho,ou_jitter,ou_outliers")):
+        if out == i.extended:
+            shutil.copytree(i.results, out)
+        if i.large:
+            instant_run(i.store, out, seconds_a_partition=300, models=models)
+        else:
+            qd.run(i.store, out, models=models, report=False, progress=False)
 
 
 def copier(i):
@@ -114,7 +117,7 @@ def main(folder, inputs, only, first):
     saved = folder / "timings.json"
     table = json.loads(saved.read_text()) if saved.exists() else {}
     for i in (Input(name, folder / name) for name in inputs):
-        if not (i.results / "tables").exists():
+        if not (i.extended / "tables/confidence.csv").exists():
             apart(prepare, i)
         (i.folder / "scratch").mkdir(exist_ok=True)
         for name, cell in cells(i, only, first):

@@ -111,7 +111,7 @@ class InstantTasks(partitions.Tasks):
         return partitions.Receipt(model.name, path, rows.size, 1.0, 0.0)
 
 
-def instant_run(source, out, seconds_a_partition):
+def instant_run(source, out, seconds_a_partition, models="paper"):
     def even_cost(method, n_epochs, baseline):
         return np.full(n_epochs.shape, CURVE_SECONDS / 23)
 
@@ -121,7 +121,7 @@ def instant_run(source, out, seconds_a_partition):
         patch.multiple(partitions, Tasks=InstantTasks, **changes),
         patch("qso_dask.survey.driver.WINDOW", 500),
     ):
-        qd.run(source, out, workers=1, progress=False)
+        qd.run(source, out, models=models, workers=1, progress=False)
     return history(out)
 
 

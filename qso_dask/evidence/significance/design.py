@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from qso_dask.curves.rows import Floats
+
 PERIODIC, NOISE = "sinusoid_ou_jitter", "ou_jitter"
 FAMILIES = (NOISE, "dho", "power_law", "ou_outliers")
 RINGING = "ringing"
@@ -18,7 +20,6 @@ RINGING = "ringing"
 far, so the share of such noise is learned from the whole survey, and then counts as `dho`."""
 NOISES = (*FAMILIES, RINGING)
 
-Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 Trials = NDArray[np.void]
 

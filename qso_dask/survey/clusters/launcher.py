@@ -19,6 +19,7 @@ import signal
 import sys
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import count
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -72,10 +73,12 @@ def main() -> int:
     _load(json.loads(next(lines)), options.orders.parent if options.orders else None)
     if not (line := next(lines, None)):
         return 0
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     parent = options.local_directory and os.path.expandvars(options.local_directory)
-    with TemporaryDirectory(prefix="qso-dask-", dir=parent, ignore_cleanup_errors=True) as scratch:
-        return _supervise(options, json.loads(line), scratch)
+    scratch = TemporaryDirectory(prefix="qso-dask-", dir=parent, ignore_cleanup_errors=True)
+    with suppress(KeyboardInterrupt), scratch:
+        return _supervise(options, json.loads(line), scratch.name)
+    return 128 + signal.SIGTERM
 
 
 def _load(orders: dict[str, Any], shared: Path | None) -> None:
@@ -198,4 +201,4 @@ def _work(
 if __name__ == "__main__":
     status = main()
     sys.stderr.flush()
-    os._exit(status)
+    os._exit(status)  # the driver waits, and unloading the libraries takes a sixth of a second
