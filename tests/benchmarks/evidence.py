@@ -64,6 +64,12 @@ def evidences(curves):
     print({name: round(1e3 * sum(row[name] for row in rows) / len(rows), 1) for name in MODELS})
 
 
+def public_call(curves):
+    arrays = [(curve.time, curve.mag, curve.mag_err) for curve in curves]
+    seconds = [timed(qd.evidence, *own, "ou")[0] for own in arrays * 5]
+    print(f"qd.evidence for ou, Dataset included: median {np.median(seconds) * 1e3:.2f} ms")
+
+
 def lengths():
     rng, values = np.random.default_rng(0), {"mean": 19, "sigma": 0.01, "tau": 300}
     for size in (15, 60, 250, 1000, 4000):
@@ -78,4 +84,5 @@ if __name__ == "__main__":
     typical = stripe82_curves(100, seed=2, epochs=(55, 65))
     likelihoods(typical[:20])
     evidences(typical)
+    public_call(typical)
     lengths()
