@@ -57,6 +57,18 @@ def test_simulations_get_the_bayes_factor_of_the_survey(amplitude):
     assert nulls.bayes_factor(curve, curve.mag)[0] == pytest.approx(expected, abs=0.08, rel=0.01)
 
 
+def test_partitions_share_the_fits_of_one_curve_wave_and_seed_only():
+    priors = trial_priors(dict.fromkeys((PERIODIC, *FAMILIES), load_priors()))
+
+    def fits(curve=1, amplitude=0.0, seed=0):
+        return Nulls(priors, seed)._fitted(simulated("ou", curve, **OU), False, [amplitude, 9, 1])
+
+    first = fits()
+    for change in ({"curve": 2}, {"amplitude": 0.1}, {"seed": 1}):
+        assert fits()[NOISE] is first[NOISE]
+        assert fits(**change)[NOISE].log10_evidence != first[NOISE].log10_evidence
+
+
 def test_q_values_are_benjamini_and_hochbergs():
     p = np.random.default_rng(0).random(200).round(2) ** 3
     p[::7] = np.nan

@@ -7,7 +7,7 @@ that curve and returns the numbers named in `outputs`. They depend on nothing el
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -136,15 +136,9 @@ class Nulls(_Experiment):
     def __call__(self, curve: LightCurve) -> Trial:
         search = self.priors[PERIODIC].for_model(_MODELS[PERIODIC], curve.baseline)
 
-        @cache
-        def fitted(thorough: bool, *wave: float) -> dict[str, Integral]:
-            mag = curve.mag - sinusoid(curve.time, *wave)
-            rest = LightCurve.from_arrays(curve.time, mag, curve.mag_err)
-            return {name: self.integral(rest, name, thorough) for name in NOISES}
-
         def null(trial: np.void) -> list[float]:
             rng = self.rng(curve, trial)
-            fits = fitted(bool(trial["suspect"]), *trial["removed"].tolist())
+            fits = self._fitted(curve, bool(trial["suspect"]), trial["removed"].tolist())
             values = {name: _draw(name, fit, rng) for name, fit in fits.items()}
             tilt = Tilt(curve, _MODELS[NOISE], values[NOISE], search)
             normals, weight = tilt.draw(rng, trial["place"], trial["plain"], trial["reach"])
@@ -157,6 +151,22 @@ class Nulls(_Experiment):
             return [weight, odds, *(self.bayes_factor(curve, mag)[0] for mag in mags)]
 
         return null
+
+    def _fitted(self, curve: LightCurve, thorough: bool, wave: list[float]) -> dict[str, Integral]:
+        """Each noise, on the curve less the `wave`."""
+        fits = _recent_fits(repr([self.describe(), curve.digest, thorough, wave]))
+        if not fits:
+            mag = curve.mag - sinusoid(curve.time, *wave)
+            rest = LightCurve.from_arrays(curve.time, mag, curve.mag_err)
+            fits.update({name: self.integral(rest, name, thorough) for name in NOISES})
+        return fits
+
+
+@lru_cache(maxsize=2)
+def _recent_fits(key: str) -> dict[str, Integral]:
+    """Room that outlasts a partition: a long curve's nulls come one at a time, and its fits take
+    several times as long as one of them."""
+    return {}
 
 
 def _draw(name: str, fit: Integral, rng: np.random.Generator) -> dict[str, float]:
