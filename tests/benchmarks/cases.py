@@ -13,6 +13,8 @@ from qso_dask import analysis as an
 
 INPUTS = ["1x15", "1x60", "1x1000", "1x10000", "100x60", "10000x60", "100000x60"]
 """Curves x epochs."""
+WHOLE_JOBS = "100x60"
+"""The input of the functions that do a command's whole job; the command has the others."""
 
 
 @dataclass
@@ -96,7 +98,6 @@ def commands(i, copy):
 
 
 def functions(i, copy):
-    """Those that do a command's whole job are timed on one input; the command has the others."""
     ou = {"mean": 19.5, "sigma": 0.01, "tau": 300}
     truths = "curve", np.full(i.n_curves, "ou", object)
     cases = {
@@ -130,7 +131,7 @@ def functions(i, copy):
             "simulate_curve": lambda: an.simulate_curve("ou", i.arrays[0], i.arrays[2], **ou),
             "Run.draws": lambda: i.run.draws("0", "ou"),
         }
-    if i.name == "100x60":
+    if i.name == WHOLE_JOBS:
         quiet, pair = {"progress": False}, {"models": "ou,wiener"}
         cases |= {
             "ingest": lambda: qd.ingest(i.csv, i.new()),
@@ -138,8 +139,10 @@ def functions(i, copy):
             "add_models, dho": lambda: qd.add_models(copy(), "dho", **quiet),
             "calibrate": lambda: qd.calibrate(i.store),
             "simulate": lambda: qd.simulate(i.new(), cadence=i.store),
-            "confusion": lambda: qd.confusion(i.results, i.new(), **pair, per_model=20, **quiet),
-            "periodicity": lambda: qd.periodicity(i.extended, **quiet, report=False),
+            "confusion, 40 curves": lambda: qd.confusion(
+                i.results, i.new(), **pair, per_model=20, **quiet
+            ),
+            "periodicity, in full": lambda: qd.periodicity(copy(), **quiet, report=False),
             "periodicity_tables": lambda: an.periodicity_tables(an.Run(i.extended)),
             "periodicity_figures": lambda: an.periodicity_figures(an.Run(i.extended)),
             "paper_figure": lambda: an.paper_figure(i.run, 7),

@@ -26,12 +26,14 @@ from tempfile import TemporaryDirectory
 
 import qso_dask as qd
 from qso_dask import analysis
-from tests.benchmarks.cases import INPUTS, Input, commands, functions
+from tests.benchmarks.cases import INPUTS, WHOLE_JOBS, Input, commands, functions
 from tests.benchmarks.meter import measure
 from tests.benchmarks.survey import instant_run
 
 LIMIT = 3600
 """Seconds after which a command is stopped."""
+WITH_WORKERS = ("run,", "add_models,", "confusion,", "periodicity,")
+"""The functions whose wall time is taken."""
 
 
 def apart(function, *arguments):
@@ -52,6 +54,8 @@ def prepare(i):
             instant_run(i.store, out, seconds_a_partition=300, models=models)
         else:
             qd.run(i.store, out, models=models, report=False, progress=False)
+    if i.name == WHOLE_JOBS:
+        qd.periodicity(i.extended, report=False, progress=False)
 
 
 def copier(i):
@@ -74,14 +78,15 @@ def time_command(i, name, first):
 
 def time_function(i, name):
     call, times = functions(i, copier(i))[name], []
+    clock = time.perf_counter if name.startswith(WITH_WORKERS) else time.process_time
     while len(times) < 100 and (not times or sum(times[1:]) < 0.2) and sum(times) < 5:
-        start = sum(os.times()[2:4]) + time.process_time()
+        start = clock()
         try:
             call()
         except qd.InputError as error:
             print(error)
             return "refused"
-        times.append(sum(os.times()[2:4]) + time.process_time() - start)
+        times.append(clock() - start)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
     later = duration(median(times[1:])) if times[1:] else "-"
     return f"{duration(times[0])} / {later} / {peak:.0f}"
