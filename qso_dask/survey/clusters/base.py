@@ -90,6 +90,7 @@ class OwnCluster(Cluster):
         """Make `kind(**options)`, a dask cluster with no worker yet, and a client of it."""
         import dask
         from distributed import Client
+        from distributed.utils import silence_logging_cmgr
 
         from qso_dask.survey.clusters.dashboard import OnDemand
         from qso_dask.survey.clusters.roll import Roll
@@ -105,6 +106,8 @@ class OwnCluster(Cluster):
             "distributed.scheduler.no-workers-timeout": None,
             "distributed.worker.profile.enabled": False,
         }
+        # `silence_logs` ends before the event loop, which can still log a dead worker's connection.
+        self._cleanup.enter_context(silence_logging_cmgr("critical"))
         with dask.config.set(settings), warnings.catch_warnings():
             # Another run may take the dashboard's port first. The link that is printed is right.
             warnings.filterwarnings("ignore", r"Port \d+ is already in use")

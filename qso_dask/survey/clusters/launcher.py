@@ -148,9 +148,11 @@ def _work(
     import asyncio
 
     import dask
-    from distributed import Security, Worker
+    from distributed import Worker
     from distributed.comm import get_address_host
     from distributed.utils import get_ip
+
+    from qso_dask.survey.clusters.tls import Keys
 
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     # dask's watch on itself would take a few per cent of the core from the task.
@@ -178,7 +180,7 @@ def _work(
                 local_directory=scratch,
                 dashboard_address="127.0.0.1:0",
                 silence_logs=logging.WARNING,
-                security=Security(
+                security=Keys(
                     require_encryption=True,
                     tls_ca_file=orders["certificate"],
                     tls_worker_cert=orders["certificate"],

@@ -45,16 +45,16 @@ class Local(OwnCluster):
         self._cleanup.callback(self._end_launcher)
 
     def connect(self) -> None:
-        from distributed import LocalCluster, Security
+        from distributed import LocalCluster
 
-        from qso_dask.survey.clusters import dashboard
+        from qso_dask.survey.clusters import dashboard, tls
 
         self._start_scheduler(
             LocalCluster,
             n_workers=0,
             host=LOOPBACK,
             protocol="tls://",
-            security=Security.temporary(),
+            security=tls.Keys.temporary(),
             scheduler_kwargs=dashboard.scheduler_options(),
         )
         self._cleanup.callback(self._end_launcher)

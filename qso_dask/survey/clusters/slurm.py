@@ -10,13 +10,13 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 import psutil
-from distributed import Security
 
 from qso_dask.errors import InputError
 from qso_dask.survey.clusters import dashboard, launcher, slurm_job
 from qso_dask.survey.clusters.base import OwnCluster, log_tail
 from qso_dask.survey.clusters.profile import Profile, walltime_seconds
 from qso_dask.survey.clusters.slurm_job import Job, State
+from qso_dask.survey.clusters.tls import Keys
 from qso_dask.survey.folder import KEYS_PREFIX, RunFolder, remove_keys
 
 START_SECONDS = 900.0
@@ -261,20 +261,20 @@ def _no_log(ending: str, folder: RunFolder) -> str:
     )
 
 
-def _write_keys(keys: Path) -> Security:
+def _write_keys(keys: Path) -> Keys:
     if keys.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
         raise InputError(
             f"The file system of {keys.parent} cannot keep the run's keys private; "
             "give --out a folder on another"
         )
-    made = Security.temporary()
+    made = Keys.temporary()
     key, certificate = keys / "key.pem", keys / "certificate.pem"
     _write_private(key, made.tls_worker_key.encode())
     _write_private(certificate, made.tls_worker_cert.encode())
     files = {"tls_ca_file": str(certificate)}
     for role in ("client", "scheduler", "worker"):
         files |= {f"tls_{role}_key": str(key), f"tls_{role}_cert": str(certificate)}
-    return Security(require_encryption=True, **files)
+    return Keys(require_encryption=True, **files)
 
 
 def _write_private(path: Path, content: bytes) -> None:
