@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from qso_dask.evidence.ranking import Indices, log_sum
-from qso_dask.kernels.cells import log_line, slack_along
+from qso_dask.kernels.cells import bisect, log_line, slack_along
 from qso_dask.kernels.jit import Floats
 
 Heights = Callable[[Floats, Indices], Floats]
@@ -131,7 +131,7 @@ class BoxSampler:
 
     def __call__(self, uniform: Floats) -> tuple[Floats, Floats, Indices]:
         """Frequencies, their ln density, and their boxes."""
-        box = np.searchsorted(self._ends[:-1], uniform[0])
+        box = bisect(self._ends[:-1], uniform[0])
         within = uniform - 0.5
         within[0] = (0.5 + (uniform[0] - self._ends[box]) / self._share[box]).clip(-0.5, 0.5)
         width = self.boxes.width.take(box, axis=1)

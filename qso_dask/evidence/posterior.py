@@ -1,6 +1,7 @@
 """The integrand of an evidence: likelihood times prior, in unbounded coordinates."""
 
 import math
+import statistics
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -120,9 +121,8 @@ class Posterior:
         curve, found = self.likelihood.curve, {}
         if curve.baseline:
             gaps = np.diff(curve.time)
-            ladder = np.linspace(
-                math.log(np.median(gaps[gaps > 0])), math.log(curve.baseline / 10), count
-            )
+            cadence = statistics.median(gaps[gaps > 0].tolist())
+            ladder = np.linspace(math.log(cadence), math.log(curve.baseline / 10), count)
             for k, parameter in enumerate(self.model.noise):
                 bounded, offset, scale, _ = self.axes[k]
                 if parameter.is_time_scale and parameter.number < 2:

@@ -61,6 +61,19 @@ def merge_faint(
 
 
 @kernel
+def bisect(edges: Floats, values: Floats) -> NDArray[np.intp]:
+    """As `np.searchsorted`, but all the searches step together, so that none waits or branches."""
+    found, span = np.zeros(len(values), np.intp), len(edges)
+    edge, value, low = at(edges, 0), at(values, 0), at(found, 0)
+    while span:
+        half = (span + 1) // 2
+        for j in range(len(values)):
+            low[j] += half * (edge[low[j] + half - 1] < value[j])
+        span -= half
+    return found
+
+
+@kernel
 def local_maxima(values: Floats) -> NDArray[np.intp]:
     size, count = len(values), 0
     found = np.empty(size, np.intp)

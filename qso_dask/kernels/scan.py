@@ -121,17 +121,21 @@ def pair_gains(
     """
     size = singles.shape[1]
     result, out, det = np.empty((len(rows), count)), scratch(1), scratch(1)
+    first = np.empty((len(rows), 6))
     for r in range(len(rows)):
         k = rows[r]
         # Whiten the first sinusoid with the inverse Cholesky factor of its precision.
-        w11 = 1.0 / math.sqrt(singles[0, k])
-        lower = singles[1, k] * w11
-        w22 = 1.0 / math.sqrt(singles[2, k] - lower * lower)
-        b1 = singles[3, k] * w11
-        b2 = (singles[4, k] - lower * b1) * w22
-        mean_cos, mean_sin = singles[5, k], singles[6, k]
-        alone = 0.5 * (b1 * b1 + b2 * b2) + log(w11 * w22) + singles[7, k]
-        for done in range(0, count, LANES):
+        w11 = first[r, 0] = 1.0 / math.sqrt(singles[0, k])
+        lower = first[r, 1] = singles[1, k] * w11
+        w22 = first[r, 2] = 1.0 / math.sqrt(singles[2, k] - lower * lower)
+        b1 = first[r, 3] = singles[3, k] * w11
+        b2 = first[r, 4] = (singles[4, k] - lower * b1) * w22
+        first[r, 5] = 0.5 * (b1 * b1 + b2 * b2) + log(w11 * w22) + singles[7, k]
+    for done in range(0, count, LANES):  # outermost, so that the rows share `singles` in the cache
+        for r in range(len(rows)):
+            k, w11, lower, w22 = rows[r], first[r, 0], first[r, 1], first[r, 2]
+            b1, b2, alone = first[r, 3], first[r, 4], first[r, 5]
+            mean_cos, mean_sin = singles[5, k], singles[6, k]
             m, start = min(LANES, count - done), starts[r] + done
             own = at(singles, start)
             plus, minus = at(sums, k + start), at(differences, size - 1 - k + start)

@@ -139,7 +139,7 @@ def stable_filter(
                     taylor,
                     j,
                 )
-            for j in range(m):
+                # In a loop of its own, this would be vectorised, and every lane pay for the power.
                 if abs(x[j]) > _X_LAST:  # continue the power law; derivatives no longer matter
                     taylor[j] *= (_X_LAST / abs(x[j])) ** (alpha[j] + 1.0)
                     step[j] = taylor[LANES + j] = taylor[2 * LANES + j] = 0.0

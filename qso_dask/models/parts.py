@@ -8,6 +8,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 from qso_dask.errors import InputError
@@ -27,7 +28,7 @@ class Sinusoids:
         if not 0 <= self.count <= codes.MAX_SINUSOIDS:
             raise InputError(f"A mean has 0 to {codes.MAX_SINUSOIDS} sinusoids, not {self.count}")
 
-    @property
+    @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
         numbers = [0] if self.count == 1 else range(1, self.count + 1)
         wave = (p.AMPLITUDE, p.PERIOD, p.PHASE)
