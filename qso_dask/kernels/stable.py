@@ -81,6 +81,7 @@ def stable_filter(
         scratch(1),
     )
     step, taylor, work = scratch(1), scratch(4), scratch(1)
+    corner, beta_stride = scratch(1), scratch(1)
     # A fixed alpha or beta lies on a node.
     alphas, betas = 4 if n_noise > 1 and not rough else 1, 4 if n_noise > 2 and not rough else 1
 
@@ -127,10 +128,15 @@ def stable_filter(
                 # The table holds x >= 0; the other half is its mirror image in beta.
                 mirrored = x[j] < 0.0
                 beta_index = BETA_NODES - 1 - beta_node[j] if mirrored else beta_node[j]
-                corner = x_node[j] * _X_STRIDE + alpha_node[j] * _ALPHA_STRIDE + 4 * share_node[j]
+                place = x_node[j] * _X_STRIDE + alpha_node[j] * _ALPHA_STRIDE + 4 * share_node[j]
+                corner[j] = place + beta_index * _BETA_STRIDE
+                beta_stride[j] = -_BETA_STRIDE if mirrored else _BETA_STRIDE
+            for j in range(m):
+                _fetch(at(table, int(corner[j])), int(beta_stride[j]), alphas, betas)
+            for j in range(m):
                 _interpolate(
-                    at(table, int(corner + beta_index * _BETA_STRIDE)),
-                    -_BETA_STRIDE if mirrored else _BETA_STRIDE,
+                    at(table, int(corner[j])),
+                    int(beta_stride[j]),
                     alphas,
                     betas,
                     alpha_weight,
@@ -192,6 +198,15 @@ def _cubic(fraction: float, nodes: int, weight: Lanes, j: int) -> float:
 
 
 @inline
+def _fetch(corner: Lanes, beta_stride: int, alphas: int, betas: int) -> None:
+    """Start to bring into the cache what `_interpolate` will read."""
+    for a in range(alphas):
+        for b in range(betas):
+            for end in (0, 15):
+                _prefetch(corner, a * _ALPHA_STRIDE + b * beta_stride + end)
+
+
+@inline
 def _interpolate(
     corner: Lanes,
     beta_stride: int,
@@ -213,6 +228,19 @@ def _interpolate(
         _add_vector(blended, row(share_weight, k)[j], by_share, 4 * k, 4)
     for k in range(4):
         row(taylor, k)[j] = blended[k]
+
+
+@intrinsic
+def _prefetch(_: Any, source: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        address = builder.bitcast(builder.gep(arguments[0], [arguments[1]]), cgutils.voidptr_t)
+        builder.call(function, [address, word(0), word(3), word(1)])  # read, keep, data
+        return context.get_dummy_value()
+
+    return types.none(source, types.intp), generate
 
 
 @intrinsic(prefer_literal=True)
