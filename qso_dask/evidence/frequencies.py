@@ -42,7 +42,7 @@ class Frequencies:
         cells = max(OVERSAMPLING * cycles, _MIN_CELLS) * effort
         self.size = math.ceil(min(cells, OVERSAMPLING * MAX_CYCLES))
         self.step = span / self.size
-        self.centres = self.low + self.step * (np.arange(self.size) + 0.5)
+        self.centres = self.low + self.step * np.arange(0.5, self.size)
 
     def scan(
         self,

@@ -101,9 +101,10 @@ class PairSearch:
             partner, best = np.maximum(partner, column), max(best, column.max())
             floor = best - _DEPTH - loss * max(best, 0.0)
             columns = np.flatnonzero(column > floor)
-            heights = heights[:, columns]
-            row, index = np.nonzero((heights > floor) & (order[batch, None] <= order[columns]))
-            found.append((batch[row], columns[index], heights[row, index]))
+            heights = heights.take(columns, axis=1)
+            new = np.flatnonzero((heights > floor) & (order[batch, None] <= order[columns]))
+            row, index = np.divmod(new, len(columns))
+            found.append((batch[row], columns[index], heights.take(new)))
             if not queue and later > 0:
                 waiting = np.flatnonzero((partner > floor) & (order == grid.size))
                 waiting = waiting[largest(partner[waiting], _BATCH // 2)]

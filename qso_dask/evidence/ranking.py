@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from qso_dask.kernels.cells import local_maxima
 from qso_dask.kernels.jit import Floats
 from qso_dask.kernels.mixture import temper
+from qso_dask.kernels.quantiles import sort_keys
 
 Indices = NDArray[np.intp]
 
@@ -42,8 +43,8 @@ def rising_order(values: Floats) -> Indices:
     >>> rising_order(np.array([3.0, -np.inf, -2.0, 0.0, -2.5, np.inf])).tolist()
     [1, 4, 2, 3, 0, 5]
     """
-    size = values.shape[-1]
-    mask, bits = (1 << size.bit_length()) - 1, values.view(np.int64)
-    keys = (bits ^ (bits >> 63) & (2**63 - 1)) & ~mask | np.arange(size)
+    mask = (1 << values.shape[-1].bit_length()) - 1
+    keys = sort_keys(np.ascontiguousarray(values).reshape(-1, values.shape[-1]), mask)
     keys.sort()
-    return keys & mask
+    keys &= mask
+    return keys.reshape(values.shape)

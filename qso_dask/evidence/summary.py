@@ -108,7 +108,8 @@ def _wave_percentiles(values: Floats, weight: Floats) -> Floats:
     kept = np.flatnonzero(weight)
     values, weight = values.take(kept, axis=1), weight[kept]
     phase = values[2::3]
-    centre = np.arctan2((np.sin(phase) * weight).sum(1), (np.cos(phase) * weight).sum(1))[:, None]
+    rough = phase.astype(np.float32)  # numpy vectorises only these sines
+    centre = np.arctan2((np.sin(rough) * weight).sum(1), (np.cos(rough) * weight).sum(1))[:, None]
     phase -= _TURN * np.round((phase - centre) / _TURN)
     table = _percentiles(values, weight)
     table[2::3] -= _TURN * np.floor(table[2::3, :1] / _TURN)

@@ -3,7 +3,19 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from qso_dask.kernels.elementary import reinterpret
 from qso_dask.kernels.jit import Floats, kernel
+
+
+@kernel
+def sort_keys(values: Floats, mask: int) -> NDArray[np.int64]:
+    """Integers in the order of `values`, but with their columns in the bits of `mask`."""
+    keys = np.empty(values.shape, np.int64)
+    for row in range(len(values)):
+        for j in range(values.shape[1]):
+            bits = reinterpret(values[row, j])
+            keys[row, j] = (bits ^ (bits >> 63) & (2**63 - 1)) & ~mask | j
+    return keys
 
 
 @kernel

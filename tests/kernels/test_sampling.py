@@ -4,6 +4,7 @@ from scipy import stats
 from scipy.stats import qmc
 
 from qso_dask.kernels import sobol as sobol_module
+from qso_dask.kernels.cells import bisect
 from qso_dask.kernels.codes import MAX_DIMENSIONS
 from qso_dask.kernels.coordinates import constrain
 from qso_dask.kernels.mixture import draw_mixture, memberships, moments, temper
@@ -79,3 +80,10 @@ def test_weighted_quantiles():
     weight, levels = stats.norm.pdf(x[0], 1, 0.5), np.array([0.16, 0.5, 0.84])
     found = quantiles(x, x.argsort(axis=1), weight / weight.sum(), levels)
     np.testing.assert_allclose(found[0], stats.norm.ppf(levels, 1, 0.5), atol=1e-3)
+
+
+def test_bisection_is_numpys_with_ties_and_at_the_ends():
+    rng, values = np.random.default_rng(5), np.arange(-1.0, 42.0, 0.5)
+    for size in [*range(20), 63, 64, 65, 1000]:
+        edges = np.sort(rng.integers(0, 40, size)).astype(float)
+        np.testing.assert_array_equal(bisect(edges, values), np.searchsorted(edges, values))
