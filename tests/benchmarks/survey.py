@@ -30,7 +30,7 @@ from qso_dask.survey.folder import RunFolder
 from tests.benchmarks.meter import measure
 from tests.conftest import SHARED
 
-CURVE_SECONDS = 0.08
+CURVE_SECONDS = 0.04
 """What the paper's 23 models take on a typical curve, which the driver's cost is set against."""
 
 
