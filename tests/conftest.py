@@ -5,9 +5,6 @@ import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
-# A report would take longer than most of the tests' runs. The test of it lifts this.
-os.environ["QSO_DASK_NO_REPORT"] = "1"
-
 
 def require(available, reason):
     """Skip the test for `reason` unless `available`; under `.ci/run`, fail it instead."""

@@ -3,12 +3,11 @@
 import numpy as np
 
 from qso_dask.curves.curve import LightCurve
-from qso_dask.kernels.codes import OSCILLATOR
 from qso_dask.models.registry import MODELS
 from qso_dask.models.simulation import simulate_mags
 
 CADENCES = ("grid", "whole days", "near a grid", "near whole days")
-SEARCHING = [name for name, m in MODELS.items() if m.periodic or m.process.memory == OSCILLATOR]
+SEARCHING = [name for name, m in MODELS.items() if m.periodic or m.rings]
 MINUTE = 1 / 1440
 
 
@@ -51,4 +50,4 @@ def _sinusoid(time, log10_shortest, rng):
     values["period"] = 10 ** rng.uniform(log10_shortest, np.log10(np.ptp(time) / 2))
     model = MODELS[rng.choice(["sinusoid", "sinusoid", "sinusoid_noise", "sinusoid_ou"])]
     mag = simulate_mags(model, values, time, error, rng)
-    return LightCurve.from_arrays(55000 + time, mag, error)
+    return LightCurve(55000 + time, mag, error)

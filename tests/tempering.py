@@ -9,14 +9,15 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import gammaln, logsumexp
 
-from qso_dask.evidence.frequencies import Frequencies
-from qso_dask.evidence.posterior import Posterior
+from qso_dask.inference.integrand import Integrand
+from qso_dask.inference.searches.frequencies import Frequencies
 from qso_dask.models.likelihood import Likelihood
-from qso_dask.models.parts import DampedOscillator
 from tests.truth import heavy_groups, log_normal_density
 
 LN10 = np.log(10)
 FREEDOM = 6
+PERIODS = {"period": 1, "ar_time": 2 * np.pi}
+"""What turns each of these into a period."""
 
 
 def normal(x, centre, sd):
@@ -30,17 +31,17 @@ def within(x, low, high):
 class Problem:
     """The coordinates: ln of each noise parameter, ln of each frequency, then any linear ones.
 
-    A period counts as a frequency. `dho` takes its rms, frequency and coherence time in place of
-    sigma, tau and damping, a change whose Jacobian is 1. `arch` takes its logit.
+    A period counts as a frequency. `dho` and `carma_2_1` take their rms, frequency and coherence
+    time in place of sigma, tau and damping, a change whose Jacobian is 1. `arch` takes its logit.
     """
 
     def __init__(self, model, curve, priors, spacing):
         self.spacing = spacing
         self.model, self.curve, self.priors = model, curve, priors.for_model(model, curve.baseline)
-        self.posterior = Posterior(Likelihood(model, curve), self.priors)
+        self.posterior = Integrand(Likelihood(model, curve), self.priors)
         self.stems = [p.stem for p in model.noise] + ["period"] * model.mean.count
-        self.rings = isinstance(model.process, DampedOscillator)
-        self.waves = [1] if self.rings else [k for k, s in enumerate(self.stems) if s == "period"]
+        self.rings = "damping" in self.stems
+        self.waves = [1] if self.rings else [k for k, s in enumerate(self.stems) if s in PERIODS]
         self.linear = [] if model.linear else list(self.posterior.linear_sd)
         self.grid = Frequencies(curve, self.priors["period"]) if model.periodic else None
         spread, days = np.log(curve.mag.std() + curve.mag_err.min()), np.log(curve.baseline)
@@ -50,6 +51,8 @@ class Problem:
             "coherence": (0, days + 4),
         }
         boxes |= {"sigma_ratio": (-9, 2), "error_scale": (-1, 1), "arch": (-5, 12)}
+        boxes |= {"ar_time": (-days - 1, np.log(4)), "ar_damping": (-9, 3)}
+        boxes |= {"ma_time": (-4, days + 2), "ma_damping": (-5, 4)}
         self.box = [boxes.get(stem, (spread - 6, spread + 1)) for stem in self.stems]
         if self.rings:
             self.box[:3] = (spread - 4, spread + 1.5), (-days - 1, np.log(4)), (0, days + 4)
@@ -68,7 +71,8 @@ class Problem:
             logs[1] = logs[2] - np.log(np.pi) - x[1]
             logs[0] = x[0] + (np.log(2) - logs[1]) / 2
         else:
-            logs[self.waves] *= -1
+            for k in self.waves:
+                logs[k] = -x[k] - np.log(PERIODS[self.stems[k]])
         return logs
 
     def log_prior(self, x):

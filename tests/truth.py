@@ -1,17 +1,18 @@
 """Independent truth for the tests: dense matrices and plain loops, written from the definitions."""
 
 import csv
+import math
 from collections import defaultdict
 from itertools import product
 
 import numpy as np
-from scipy.linalg import expm, solve_continuous_lyapunov
+from scipy.linalg import expm, matrix_balance, solve_continuous_lyapunov
 from scipy.special import logsumexp, ndtri
 from scipy.stats import multivariate_normal, norm, qmc
 
 from qso_dask.curves.cadences import stripe82_like_times
 from qso_dask.curves.curve import LightCurve
-from qso_dask.evidence.posterior import Posterior
+from qso_dask.inference.integrand import Integrand
 from qso_dask.models.likelihood import Likelihood
 from qso_dask.models.priors import Priors, load_priors, survey_priors
 from qso_dask.models.registry import MODELS, select_model
@@ -43,7 +44,7 @@ def simulated(name, seed, error=0.025, time=None, **values):
     time = stripe82_like_times(rng) if time is None else time
     mag_err = error * rng.lognormal(0, 0.3, len(time))
     mag = simulate_mags(MODELS[name], {"mean": 19.5, **values}, time, mag_err, rng)
-    return LightCurve.from_arrays(time, mag, mag_err)
+    return LightCurve(time, mag, mag_err)
 
 
 def arrays(curve):
@@ -54,7 +55,7 @@ def reference_curves(shared):
     rows = defaultdict(list)
     for row in reference_table(shared, "curves"):
         rows[row["id"]].append([float(row[key]) for key in ("mjd", "mag", "mag_err")])
-    return {name: LightCurve.from_arrays(*np.array(values).T) for name, values in rows.items()}
+    return {name: LightCurve(*np.array(values).T) for name, values in rows.items()}
 
 
 def reference_table(shared, name):
@@ -78,6 +79,13 @@ def covariance(name, time, values, g=1.0):
         taus = [value for key, value in values.items() if key.startswith("tau_")]
         lag = np.abs(time[:, None] - time)
         return sum(values["sigma"] ** 2 * tau / 2 * np.exp(-lag / tau) for tau in taus) / len(taus)
+    if name == "matern32":
+        x = 3**0.5 * np.abs(time[:, None] - time) / values["rho"]
+        return values["std"] ** 2 * (1 + x) * np.exp(-x)
+    if name.startswith("carma_"):
+        return _carma_covariance(
+            np.abs(time[:, None] - time), *map(int, name.split("_")[1:]), values
+        )
     if values.keys() & {"damping", "coherence", "slope"}:
         return _modern_covariance(np.abs(time[:, None] - time), **values)
     a, c, q = np.zeros(n), np.zeros(n), np.full(n, values.get("scatter", 0.0) ** 2)
@@ -93,6 +101,32 @@ def covariance(name, time, values, g=1.0):
     recursion = np.eye(n) - np.diag(a[1:], -1) - np.diag(c[2:], -2)[:n, :n]
     response = np.linalg.solve(recursion, np.eye(n) + values.get("theta", 0) * np.eye(n, k=-1))
     return response * (g * q) @ response.T
+
+
+def _carma_covariance(lag, p, q, values):
+    """From the polynomials' coefficients, by the differential equation in units of `unit` days."""
+    unit, s = 30.0, np.polynomial.Polynomial([0, 1 / 30.0])
+
+    def pairs(side, order):
+        numbers = range(1, order // 2 + 1)
+        own = [(values[f"{side}_time_{k}"], values[f"{side}_damping_{k}"]) for k in numbers]
+        return math.prod(
+            (1 + 2 * damping * time * s + (time * s) ** 2 for time, damping in own), start=s**0
+        )
+
+    poles = (
+        1 + values["tau"] * s + (0 if p % 2 else (values["tau"] * s / (2 * values["damping"])) ** 2)
+    )
+    poles, zeros = (
+        (poles * pairs("ar", p - 1)).coef,
+        (pairs("ma", q) * (1 + values.get("ma_time", 0) * s)).coef,
+    )
+    drift, seen = np.eye(p, k=1), np.append(zeros, np.zeros(p))[:p]
+    drift[-1] = -poles[:-1] / poles[-1]
+    drift, scale = matrix_balance(drift, permute=False)
+    stationary, seen = solve_continuous_lyapunov(drift, -np.diag(np.eye(p)[-1])), seen @ scale
+    shape = expm(drift * lag[..., None, None] / unit) @ stationary @ seen @ seen
+    return values["sigma"] ** 2 * values["tau"] / 2 * shape / shape[0, 0]
 
 
 def _modern_covariance(lag, sigma, tau, **values):
@@ -257,7 +291,7 @@ def brute_force_evidence(model, curve, priors, size):
     chosen, n = priors.for_model(model, curve.baseline), len(model.noise)
     stems = [parameter.stem for parameter in model.noise] + ["period"] * model.mean.count
     stems += [] if model.linear else ["mean"]
-    posterior, totals = Posterior(Likelihood(model, curve), chosen), []
+    posterior, totals = Integrand(Likelihood(model, curve), chosen), []
     for seed in range(8):
         grid, terms = qmc.Sobol(len(stems), seed=seed), []
         for _ in range(size // 8 // 2**14):

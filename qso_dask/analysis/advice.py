@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 from qso_dask.analysis.blocks import Evidences
 from qso_dask.analysis.run import Run
 from qso_dask.curves.curve import MIN_EPOCHS
-from qso_dask.curves.summary import some
-from qso_dask.evidence.result import Flag
-from qso_dask.kernels.codes import OSCILLATOR
+from qso_dask.inference.result import Flag
 from qso_dask.models.families import Bounded, LogUniformInBaseline
 from qso_dask.models.priors import PAPER_PERIODS
+from qso_dask.text import some
 
 _WITHIN_REACH = 4.0
 """A model that trails the best by more than this, in dex, would not win under other priors."""
@@ -56,7 +55,7 @@ def _on_tails(run: Run, rows: NDArray[np.intp], evidence: NDArray[Any]) -> list[
 
 
 def _on_periods(run: Run, evidence: NDArray[Any]) -> list[str]:
-    waves = np.array([run.defines(name) and run.definition(name).periodic for name in run.models])
+    waves = np.array([run.definition(name).periodic for name in run.models])
     names = np.array(run.models)[waves].tolist()
     priors = [run.priors(name).parameters["period"] for name in names]
     periods = [p for p in priors if isinstance(p, Bounded) and type(p) is not LogUniformInBaseline]
@@ -111,9 +110,8 @@ def _on_aliases(run: Run, rows: NDArray[np.intp], evidence: NDArray[Any]) -> lis
 def _on_old_searches(run: Run) -> list[str]:
     old = [
         model.name
-        for model in map(run.definition, filter(run.defines, run.models))
-        if (model.periodic or model.process.memory == OSCILLATOR)
-        and run.attributes(model)["package_version"] == "0.1.0"
+        for model in run.definitions()
+        if (model.periodic or model.rings) and run.attributes(model)["package_version"] == "0.1.0"
     ]
     if not old or not run.folder.curves.exists():
         return []

@@ -9,15 +9,14 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from qso_dask.curves.quality import MIN_NIGHTS
-from qso_dask.curves.summary import counted, some
 from qso_dask.errors import InputError
-from qso_dask.evidence.result import Status
-from qso_dask.models.registry import SETS, select_models
+from qso_dask.inference.result import Status
+from qso_dask.models.model import Model
+from qso_dask.models.registry import SETS, select_models, words
+from qso_dask.options import Models
+from qso_dask.text import counted, some
 
 BLOCK = 65_536
-
-Models = str | Iterable[str] | None
-"""Names of models or sets, in a list or separated by commas. None means all that a run has."""
 
 _REASONS = {
     Status.TOO_FEW_EPOCHS: "with too few epochs",
@@ -27,8 +26,14 @@ _REASONS = {
 """Why a curve is left out; of several, the first counts."""
 
 
-def split_names(models: str | Iterable[str]) -> Iterable[str]:
-    return models.replace(",", " ").split() if isinstance(models, str) else models
+def split_names(models: Any) -> Iterable[Any]:
+    return (
+        words(models)
+        if isinstance(models, str)
+        else [models]
+        if isinstance(models, Model)
+        else models
+    )
 
 
 def model_names(results: xr.Dataset, models: Models = None) -> list[str]:
@@ -37,7 +42,8 @@ def model_names(results: xr.Dataset, models: Models = None) -> list[str]:
     if models is None:
         return own
     names = []
-    for word in split_names(models):
+    for item in split_names(models):
+        word = getattr(item, "name", item)
         try:
             names += [word] if word in own else [model.name for model in select_models(word)]
         except InputError:

@@ -1,11 +1,10 @@
 """One row for each object: its own columns, its evidences, its best model and its parameters."""
 
 import io
-import os
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Annotated, Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -14,15 +13,23 @@ import pyarrow.csv
 import pyarrow.parquet
 import xarray as xr
 
-from qso_dask.analysis.blocks import Models, model_names, row_blocks
+from qso_dask.analysis.blocks import model_names, row_blocks
 from qso_dask.analysis.goodness import goodness_of_fit
 from qso_dask.analysis.odds import best_model, model_probabilities
 from qso_dask.analysis.output import output_file
-from qso_dask.analysis.parameters import ou_parameters, period_parameters
+from qso_dask.analysis.parameters import is_period, ou_parameters, period_parameters
 from qso_dask.analysis.run import Run
-from qso_dask.curves.summary import as_cell
 from qso_dask.errors import InputError
-from qso_dask.survey.schema import TASK_VARIABLES
+from qso_dask.options import (
+    Models,
+    OpenRun,
+    Parameters,
+    PathName,
+    output,
+    public,
+)
+from qso_dask.runs.schema import TASK_VARIABLES
+from qso_dask.text import as_cell
 
 _PROVENANCE = {
     "package_version": "VERSION",
@@ -40,23 +47,42 @@ _FITS_UNITS = {"day": "d", "mag day-0.5": "mag d(-1/2)", "mag day-1": "mag d-1",
 Columns = dict[str, xr.Variable]
 
 
-def object_catalogue(run: Run, models: Models = None, parameters: Models = None) -> pd.DataFrame:
-    """The evidences of `models`, by default all, and the parameters of the models `parameters`.
+@public
+def object_catalogue(
+    run: OpenRun, models: Models = None, parameters: Parameters = None
+) -> pd.DataFrame:
+    """Each object's own columns, evidences, best model and parameters.
 
-    The latter are by default `ou_robust`, `ou` and `sinusoid_ou`, if the run has them.
+    Returns
+    -------
+    DataFrame
+        A row for each object.
+
+    Examples
+    --------
+    >>> tau = object_catalogue(run)["ou_tau_median"]
     """
     tables = map(_arrow, _blocks(run, models, parameters))
     return pa.concat_tables(tables).to_pandas().set_index("curve")
 
 
+@public
 def write_catalogue(
-    run: Run, path: str | os.PathLike[str], models: Models = None, parameters: Models = None
+    run: OpenRun,
+    out: Annotated[PathName, output("A .csv, .parquet or .fits file.")],
+    models: Models = None,
+    parameters: Parameters = None,
 ) -> None:
-    """Write `object_catalogue`, block by block, as the .csv, .parquet or .fits that `path` is."""
+    """Write `object_catalogue` to a file, a block of curves at a time.
+
+    Examples
+    --------
+    >>> write_catalogue(run, "objects.parquet")
+    """
     writers = {".csv": _write_csv, ".parquet": _write_parquet, ".fits": _write_fits}
-    if (suffix := Path(path).suffix.lower()) not in writers:
-        raise InputError(f"The catalogue's name must end in one of {', '.join(writers)}: {path}")
-    with output_file(path) as file:
+    if (suffix := Path(out).suffix.lower()) not in writers:
+        raise InputError(f"The catalogue's name must end in one of {', '.join(writers)}: {out}")
+    with output_file(out) as file:
         writers[suffix](file, _blocks(run, models, parameters), run)
 
 
@@ -97,7 +123,7 @@ def _parameters(model: str, fits: xr.Dataset, results: xr.Dataset) -> Columns:
     fits = fits.drop_vars("failure").load()
     if fits.attrs["parts"][0] == "OrnsteinUhlenbeck":
         fits = fits.assign(ou_parameters(fits, results).data_vars)
-    if any(str(name).startswith("period") for name in fits):
+    if any(map(is_period, fits)):
         fits = fits.assign(period_parameters(fits, results).data_vars)
     columns = {}
     for name, values in fits.items():

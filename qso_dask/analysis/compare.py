@@ -1,28 +1,45 @@
 """What changed between two runs: of two bands, priors or estimators, say."""
 
 from dataclasses import replace
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from qso_dask.analysis import provenance
-from qso_dask.analysis.blocks import Evidences, Models, model_names
+from qso_dask.analysis.blocks import Evidences, model_names
 from qso_dask.analysis.confidence import confidence_table
 from qso_dask.analysis.odds import bayes_factor, best_model
 from qso_dask.analysis.parameters import best_fits, centre_and_spread, log10, ou_parameters
 from qso_dask.analysis.run import Run
 from qso_dask.analysis.table import Table
-from qso_dask.curves.summary import counted, some
 from qso_dask.errors import InputError
+from qso_dask.options import (
+    Models,
+    OpenRun,
+    keyword,
+    public,
+)
+from qso_dask.text import counted, some
 
 _MOST_ROWS = 10
 
 
-def compare_runs(a: Run, b: Run, models: Models = None) -> dict[str, Table]:
-    """Tables by name, on the models of both runs and the ids that have all their evidences.
+@public
+def compare_runs(
+    a: OpenRun, b: Annotated[Any, keyword("Another.", "Run")], models: Models = None
+) -> dict[str, Table]:
+    """What changed between two runs, on their common models and the ids that have those.
 
-    They are `settings`, `counts`, `evidences`, `moves` and, if both runs have that model, `ou`.
+    Returns
+    -------
+    dict of Table
+        `settings`, `counts`, `evidences`, `moves` and, if both runs have that model, `ou`.
+
+    Examples
+    --------
+    >>> tables = compare_runs(run, qd.Run("runs/demo"))
     """
     names = [
         name for name in model_names(a.results, models) if name in model_names(b.results, models)

@@ -5,13 +5,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from numpy.typing import NDArray
 
-from qso_dask.analysis.blocks import Evidences, Models, part_of_set
+from qso_dask.analysis.blocks import Evidences, part_of_set
 from qso_dask.analysis.odds import probabilities, ranked
 from qso_dask.analysis.table import Table
 from qso_dask.errors import InputError
+from qso_dask.options import (
+    Models,
+    Results,
+    public,
+)
 
 LEVELS = (3, 5, 7, 10)
 DECISIVE_DEX = 2.0
@@ -26,7 +30,7 @@ _WINS_MEANING = (
 _MARGIN = f"by more than {DECISIVE_DEX:.0f} dex plus k times their combined error"
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class ConfidenceTable(Table):
     left_out: dict[str, int]
     """The curves that lack an evidence for some model of the table, by reason."""
@@ -48,8 +52,20 @@ class ConfidenceTable(Table):
         return [f"{self.verdict} at k sigma".rjust(end), *lines]
 
 
-def confidence_table(results: xr.Dataset, models: Models = None) -> ConfidenceTable:
-    """The paper's Tables 1, 3 and 4: a row for each of `models`, by default all."""
+@public
+def confidence_table(results: Results, models: Models = None) -> ConfidenceTable:
+    """The paper's Tables 1, 3 and 4.
+
+    Returns
+    -------
+    Table
+        A row for each model.
+
+    Examples
+    --------
+    >>> confidence_table(run.results, "ou,wiener").frame.index.tolist()
+    ['ou', 'wiener']
+    """
     evidences = Evidences(results, models)
     totals = np.zeros((len(LEVELS) + 4, len(evidences.names)))
     for block in evidences:
@@ -64,8 +80,19 @@ def confidence_table(results: xr.Dataset, models: Models = None) -> ConfidenceTa
     return _table("Model comparison", frame, evidences, "survives", meaning)
 
 
-def class_table(results: xr.Dataset, models: Models = None) -> ConfidenceTable:
-    """The paper's Table 2: a row for each class of `models`, by default the run's of `table1`."""
+@public
+def class_table(results: Results, models: Models = None) -> ConfidenceTable:
+    """The paper's Table 2, by default of the run's models of the set `table1`.
+
+    Returns
+    -------
+    Table
+        A row for each class of models.
+
+    Examples
+    --------
+    >>> table = class_table(run.results)
+    """
     if models is None:
         models = part_of_set(results, "table1") or None
     evidences = Evidences(results, models)

@@ -12,8 +12,12 @@ from qso_dask.analysis.table import Table
 from qso_dask.curves.curve import LightCurve
 from qso_dask.curves.picking import curves_at
 from qso_dask.curves.rows import ROW, Block, Floats
-from qso_dask.curves.summary import counted
 from qso_dask.models.registry import MODELS
+from qso_dask.options import (
+    OpenRun,
+    public,
+)
+from qso_dask.text import counted
 
 LAGS = 3
 LEVELS = (0.05, 0.01, 0.001)
@@ -30,10 +34,19 @@ _NUDGE = 1e-3
 """The step in the logarithms of sigma and tau by which derivatives are taken."""
 
 
-def goodness_of_fit(run: Run) -> xr.Dataset:
-    """Over `curve`: `p_value`, `chi_square`, `p_scale`, `p_shape` and `p_memory` at the best fit.
+@public
+def goodness_of_fit(run: OpenRun) -> xr.Dataset:
+    """Tests of each curve's standardised residuals under `ou`, at its best fit.
 
-    They are NaN where `ou` has no fit. docs/analysis.md describes the tests.
+    Returns
+    -------
+    Dataset
+        `p_value`, `chi_square`, `p_scale`, `p_shape` and `p_memory` over `curve`; NaN where
+        `ou` has no fit.
+
+    Examples
+    --------
+    >>> poor = goodness_of_fit(run).p_value < 0.01
     """
     best = run.fits("ou")[["mean", "sigma", "tau"]].sel(statistic="best_fit").to_dataarray().values
     fitted = np.flatnonzero(np.isfinite(best).all(axis=0))
@@ -119,7 +132,7 @@ def _innovations(curves: list[LightCurve], best: Floats) -> tuple[Floats, Floats
     no_offset, no_wave, found = np.zeros((1, 1)), np.empty((0, 1)), []
     for curve, mean, noises in zip(curves, best[0].tolist(), nudged, strict=True):
         likelihood = Likelihood(MODELS["ou"], curve, level=mean)
-        found += [likelihood.innovations(Points(no_offset, no_wave, noise)) for noise in noises]
+        found += [likelihood.innovations(Points(no_offset, no_wave, noise))[:2] for noise in noises]
     precision, miss = np.stack([np.hstack(found[k::3]) for k in range(3)], axis=1)
     return miss, 1 / precision
 

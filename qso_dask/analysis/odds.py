@@ -1,17 +1,39 @@
 """For each curve: Bayes factors, the best model and the models' probabilities."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from qso_dask.analysis.blocks import Evidences, Models
+from qso_dask.analysis.blocks import Evidences
 from qso_dask.errors import InputError
+from qso_dask.options import (
+    Models,
+    OneModel,
+    Results,
+    keyword,
+    public,
+)
 
 
-def bayes_factor(results: xr.Dataset, model: str, against: str) -> xr.Dataset:
-    """`log10_bayes_factor` of `model` over `against`, and its `error` (the paper's Eq. 8)."""
+@public
+def bayes_factor(
+    results: Results,
+    model: OneModel,
+    against: Annotated[str, keyword("The model in the denominator.")],
+) -> xr.Dataset:
+    """Each curve's Bayes factor between two models (the paper's Eq. 8).
+
+    Returns
+    -------
+    Dataset
+        `log10_bayes_factor` and its `error`, over `curve`.
+
+    Examples
+    --------
+    >>> found = bayes_factor(run.results, "ou", "wiener")
+    """
     evidences = Evidences(results, [model, against])
     if len(evidences.names) != 2:
         raise InputError(f"A Bayes factor is of two models, not of {', '.join(evidences.names)}")
@@ -29,10 +51,19 @@ def bayes_factor(results: xr.Dataset, model: str, against: str) -> xr.Dataset:
     )
 
 
-def best_model(results: xr.Dataset, models: Models = None) -> xr.Dataset:
-    """`best_model`, `runner_up`, and the `margin` between them with its `margin_error`.
+@public
+def best_model(results: Results, models: Models = None) -> xr.Dataset:
+    """Each curve's best model. An exact tie goes to the earlier one.
 
-    An exact tie goes to the earlier model. A curve that lacks any of the evidences has empty names.
+    Returns
+    -------
+    Dataset
+        `best_model`, `runner_up`, and the `margin` between them with its `margin_error`. A
+        curve that lacks any of the evidences has empty names.
+
+    Examples
+    --------
+    >>> clear = best_model(run.results).margin > 1
     """
     evidences = Evidences(results, models)
     places = np.full((2, results.sizes["curve"]), -1)
@@ -54,8 +85,19 @@ def best_model(results: xr.Dataset, models: Models = None) -> xr.Dataset:
     )
 
 
-def model_probabilities(results: xr.Dataset, models: Models = None) -> xr.DataArray:
-    """Over (curve, model), with equal probabilities beforehand; NaN if any evidence is missing."""
+@public
+def model_probabilities(results: Results, models: Models = None) -> xr.DataArray:
+    """The models' posterior probabilities, from equal ones beforehand.
+
+    Returns
+    -------
+    DataArray
+        Over ``(curve, model)``; NaN if any evidence is missing.
+
+    Examples
+    --------
+    >>> shares = model_probabilities(run.results).mean("curve")
+    """
     evidences = Evidences(results, models)
     values = np.full((results.sizes["curve"], len(evidences.names)), np.nan)
     for block in evidences:

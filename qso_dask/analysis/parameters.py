@@ -1,5 +1,6 @@
 """Quantities derived from fitted parameters, and their summaries over a population."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,16 @@ from qso_dask.analysis.odds import best_model
 from qso_dask.analysis.run import Run
 from qso_dask.analysis.table import Table
 from qso_dask.curves.cleaning import MAD_TO_SIGMA
-from qso_dask.curves.summary import counted
 from qso_dask.errors import InputError
-from qso_dask.evidence.result import Flag
+from qso_dask.inference.result import Flag
 from qso_dask.models.parameters import SF_INF
-from qso_dask.survey.method import MAXIMUM_LIKELIHOOD
+from qso_dask.options import (
+    Fits,
+    Results,
+    public,
+)
+from qso_dask.runs.method import MAXIMUM_LIKELIHOOD
+from qso_dask.text import counted
 
 FEW_CYCLES = 3
 
@@ -36,13 +42,22 @@ def redshifts(results: xr.Dataset) -> xr.DataArray | None:
     return column.where(column >= 0) if column is not None and (column >= 0).any() else None
 
 
-def ou_parameters(fits: xr.Dataset, results: xr.Dataset) -> xr.Dataset:
+@public
+def ou_parameters(fits: Fits, results: Results) -> xr.Dataset:
     """The OU process's parameters in both frames, for the curves of `fits` that `results` has.
 
-    `fits` is a model's group, or posterior draws. Of a group, `mu` is that of the best fit, since
-    percentiles of two parameters do not give the percentiles of their product. So are `rms` and
-    `sf_inf`, except for `ou_robust`, which stores their percentiles. Without redshifts the
-    rest-frame variables are absent.
+    Of a model's group, `mu` is that of the best fit, since percentiles of two parameters do not
+    give those of their product. So are `rms` and `sf_inf`, except for `ou_robust`, which stores
+    their percentiles.
+
+    Returns
+    -------
+    Dataset
+        `sigma`, `tau`, `rms`, `sf_inf` and `mu`; with redshifts, `sigma_rest` and `tau_rest`.
+
+    Examples
+    --------
+    >>> tau = ou_parameters(run.fits("ou"), run.results).tau_rest
     """
     if fits.attrs.get("parts", [None])[0] != "OrnsteinUhlenbeck":
         raise InputError("These are not the parameters of a model with one OU process, such as ou")
@@ -64,12 +79,21 @@ def ou_parameters(fits: xr.Dataset, results: xr.Dataset) -> xr.Dataset:
     return xr.Dataset(found)
 
 
-def period_parameters(fits: xr.Dataset, results: xr.Dataset) -> xr.Dataset:
-    """Each `period` of a model, `period_rest`, and the `cycles` that the curve's baseline spans.
+@public
+def period_parameters(fits: Fits, results: Results) -> xr.Dataset:
+    """Each period of a model in both frames, and the cycles that the curve's baseline spans.
 
-    The arguments are as for `ou_parameters`. Of a group, `cycles` is that of the best fit.
+    Returns
+    -------
+    Dataset
+        `period`, `period_rest` and `cycles`. Of a model's group, `cycles` is that of the best
+        fit.
+
+    Examples
+    --------
+    >>> cycles = period_parameters(run.fits("sinusoid_ou"), run.results).cycles
     """
-    names = [str(name) for name in fits.data_vars if str(name).startswith("period")]
+    names = [str(name) for name in fits.data_vars if is_period(name)]
     if not names:
         raise InputError("These are not the parameters of a periodic model, such as sinusoid_ou")
     fits, results = _matched(fits, results)
@@ -81,6 +105,10 @@ def period_parameters(fits: xr.Dataset, results: xr.Dataset) -> xr.Dataset:
         cycles = results["baseline"] / _joint(fits)[name]
         found[name.replace("period", "cycles")] = _about(cycles, "baseline / period", "1")
     return xr.Dataset(found)
+
+
+def is_period(name: Any) -> bool:
+    return bool(re.fullmatch(r"period(_\d+)?", str(name)))
 
 
 def _matched(fits: xr.Dataset, results: xr.Dataset) -> tuple[xr.Dataset, xr.Dataset]:
@@ -137,8 +165,19 @@ def log10(values: Any) -> NDArray[Any]:
     return np.log10(np.where(values > 0, values, np.nan))
 
 
-def ou_summary(fits: xr.Dataset, results: xr.Dataset) -> Table:
-    """The paper's Eqs. 12 to 14, from the group of `ou`: for all curves, and where `ou` is best."""
+@public
+def ou_summary(fits: Fits, results: Results) -> Table:
+    """The paper's Eqs. 12 to 14, from the fits of `ou`.
+
+    Returns
+    -------
+    Table
+        For all curves, and for those where `ou` is best.
+
+    Examples
+    --------
+    >>> table = ou_summary(run.fits("ou"), run.results)
+    """
     values, (won, rule) = best_fits(ou_parameters, fits, results), wins(results, "ou", "table1")
     rows = {
         f"log10 {name}": [
@@ -165,8 +204,19 @@ def ou_summary(fits: xr.Dataset, results: xr.Dataset) -> Table:
     return Table("Parameters of the OU process", frame, notes, formats=formats)
 
 
-def period_summary(fits: xr.Dataset, results: xr.Dataset) -> Table:
-    """The periods of `sinusoid_ou` (the paper's section 4.6), from that model's group."""
+@public
+def period_summary(fits: Fits, results: Results) -> Table:
+    """The periods of `sinusoid_ou` (the paper's section 4.6), from that model's fits.
+
+    Returns
+    -------
+    Table
+        For all curves, and for those where it is best.
+
+    Examples
+    --------
+    >>> table = period_summary(run.fits("sinusoid_ou"), run.results)
+    """
     values = best_fits(period_parameters, fits, results)
     won, rule = wins(results, "sinusoid_ou", "paper")
     rows = {}

@@ -10,8 +10,8 @@ import pandas as pd
 
 from qso_dask.analysis.run import Run
 from qso_dask.analysis.table import Table
-from qso_dask.curves.summary import counted
-from qso_dask.evidence.result import Flag, Status
+from qso_dask.inference.result import Flag, Status
+from qso_dask.text import counted
 
 _MOST_CAUSES = 30
 

@@ -2,11 +2,10 @@
 
 import base64
 import io
-import os
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, NamedTuple
 
 import jinja2
 
@@ -14,33 +13,62 @@ from qso_dask import __version__
 from qso_dask.analysis import provenance
 from qso_dask.analysis.advice import advice
 from qso_dask.analysis.figures.paper import FIGURES, paper_figure
-from qso_dask.analysis.figures.periodicity import periodicity_figures
 from qso_dask.analysis.figures.style import Captioned, style
 from qso_dask.analysis.output import output_file
-from qso_dask.analysis.periodicity import open_search, periodicity_tables
-from qso_dask.analysis.run import Run
 from qso_dask.analysis.study import TABLES, study_table
+from qso_dask.analysis.table import Table
 from qso_dask.analysis.trends import named_column
-from qso_dask.curves.summary import describe, printable
-from qso_dask.errors import InputError
+from qso_dask.curves.ingest.summary import describe
+from qso_dask.errors import InputError, cause_of
+from qso_dask.options import (
+    Colour,
+    Magnitude,
+    OpenRun,
+    PathName,
+    output,
+    public,
+)
+from qso_dask.study import studies
+from qso_dask.text import printable
 
 _DPI = 150
 _SHOWN_DPI = 125
 
 
+class Section(NamedTuple):
+    """A study's part of the report."""
+
+    cautions: list[str]
+    tables: list[Table]
+    figures: dict[str, Captioned]
+
+
+@public
 def write_report(
-    run: Run,
-    path: str | os.PathLike[str] | None = None,
+    run: OpenRun,
+    out: Annotated[
+        PathName | None, output("Where, if not report.html in the run's folder.")
+    ] = None,
     *,
-    magnitude: str | None = None,
-    colour: str | None = None,
+    magnitude: Magnitude = None,
+    colour: Colour = None,
 ) -> Path:
-    """Write the page, by default into the run's folder. It lists what the run is too small for."""
-    if path is None and len(run) < run.n_stored:
+    """Write one page with a run's tables, figures and provenance, and what it is too small for.
+
+    Returns
+    -------
+    Path
+        That of the page.
+
+    Examples
+    --------
+    >>> page = write_report(run)  # doctest: +SKIP
+    """
+    if out is None and len(run) < run.n_stored:
         raise InputError(
             "report.html is for the whole run; give the report of a selection an --out"
         )
-    target = Path(path or run.folder.report)
+    target = Path(out or run.folder.report)
     if target.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report's name must end in .html: {target}")
     for column in filter(None, {magnitude, colour} - {"median_mag"}):
@@ -53,7 +81,7 @@ def write_report(
         except InputError as error:
             if error.damage:
                 raise
-            omitted.append((what, str(error)))
+            omitted.append((what, cause_of(error)))
             return []
 
     tasks = provenance.task_tables(run)
@@ -65,6 +93,11 @@ def write_report(
     for number in FIGURES:
         for made in attempt(f"Figure {number}", paper_figure, number):
             figures.append(_embedded(f"Figure {number}", made))
+    sections = []
+    for study, (title, function) in ((own, own.section) for own in studies() if own.section):
+        for cautions, own_tables, drawn in attempt(title, study.load(function)):
+            pictures = [_embedded(n.replace("-", " ").capitalize(), f) for n, f in drawn.items()]
+            sections.append((title, cautions, own_tables, pictures))
     page = _template().render(
         name=printable(run.folder.path.name),
         run=run,
@@ -72,7 +105,7 @@ def write_report(
         cautions=advice(run),
         tables=tables,
         figures=figures,
-        periodicity=attempt("Periodicity", _periodicity),
+        sections=sections,
         data=attempt("The account of the data", lambda run: describe(run.store.attrs)),
         tasks=tasks,
         provenance=[
@@ -87,18 +120,6 @@ def write_report(
     with output_file(target) as file:
         file.write(page.encode(errors="backslashreplace"))
     return target
-
-
-def _periodicity(run: Run) -> dict[str, Any]:
-    search = open_search(run)
-    if len(run) < run.n_stored:
-        raise InputError("Its false-discovery rates are those of the whole run; see that report.")
-    figures = periodicity_figures(run).items()
-    return {
-        "cautions": search.cautions,
-        "tables": periodicity_tables(run),
-        "figures": [_embedded(name.replace("-", " ").capitalize(), made) for name, made in figures],
-    }
 
 
 def _embedded(title: str, made: Captioned) -> dict[str, Any]:

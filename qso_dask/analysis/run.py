@@ -1,38 +1,49 @@
 """A run reopened for analysis: its results, parameters and light curves, or those of some ids."""
 
 import copy
-import os
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from qso_dask.analysis.blocks import Models, model_names, split_names
+from qso_dask.analysis.blocks import model_names, split_names
 from qso_dask.analysis.odds import best_model
-from qso_dask.curves.curve import MIN_EPOCHS, LightCurve
+from qso_dask.curves.curve import LightCurve
+from qso_dask.curves.ingest.selection import match_wanted, wanted_ids
 from qso_dask.curves.options import IngestOptions
 from qso_dask.curves.rows import block_bounds
-from qso_dask.curves.selection import match_wanted, wanted_ids
 from qso_dask.curves.store import CurveStore
-from qso_dask.curves.summary import some
 from qso_dask.errors import InputError
 from qso_dask.models.model import Model
 from qso_dask.models.priors import Priors
-from qso_dask.models.registry import MODELS, select_models
-from qso_dask.survey.attributes import for_dataset
-from qso_dask.survey.folder import RunFolder
-from qso_dask.survey.method import stored_model, stored_priors
-from qso_dask.survey.results import open_results
-from qso_dask.survey.store import Journalled, ResultStore
+from qso_dask.models.registry import is_file, select_model, select_models
+from qso_dask.options import (
+    Chains,
+    CurveId,
+    Models,
+    OneModel,
+    PathName,
+    Seed,
+    Size,
+    keyword,
+    public,
+)
+from qso_dask.runs.attributes import for_dataset
+from qso_dask.runs.folder import RunFolder
+from qso_dask.runs.method import stored_model, stored_priors
+from qso_dask.runs.results import open_results
+from qso_dask.runs.store import Journalled, ResultStore
+from qso_dask.text import some
 from qso_dask.yaml_file import validate
 
+if TYPE_CHECKING:
+    from qso_dask.inference.posterior import Posterior
+
 T = TypeVar("T")
-Ids = str | os.PathLike[str] | Iterable[Any]
-"""A file of ids, as `--ids` takes, or the ids themselves."""
 
 _PHOTOMETRY = {
     "median_mag": {"long_name": "median magnitude of the curve", "units": "mag"},
@@ -42,9 +53,22 @@ _PHOTOMETRY = {
 
 
 class Run:
-    """The run in the folder `path`, finished or not; with `ids`, only those of its curves."""
+    """A run reopened for analysis, finished or not.
 
-    def __init__(self, path: str | os.PathLike[str], ids: Ids | None = None) -> None:
+    Parameters
+    ----------
+    path : str or path
+        The run's folder.
+    ids : path or list, optional
+        Only the curves with these ids.
+
+    Examples
+    --------
+    >>> run = qd.Run("runs/demo")
+    >>> distant = run.where(run.results.redshift > 1)
+    """
+
+    def __init__(self, path: PathName, ids: Any = None) -> None:
         self.folder = RunFolder.find(path)
         self.results = open_results(path)
         """Over (curve, model), as `open_results` gives it."""
@@ -62,8 +86,20 @@ class Run:
             self._narrow(wanted)
             self.notes += absent
 
-    def where(self, mask: ArrayLike) -> Self:
-        """The curves for which `mask` is true, as in `run.where(run.results.redshift > 2)`."""
+    @public
+    def where(
+        self, mask: Annotated[ArrayLike, keyword("True or False for each curve.", "array_like")]
+    ) -> Self:
+        """The curves for which `mask` is true.
+
+        Returns
+        -------
+        Run
+
+        Examples
+        --------
+        >>> few = run.where(run.results.n_epochs < 50)
+        """
         mask = np.asarray(mask)
         if mask.dtype != bool or mask.shape != self.rows.shape:
             raise InputError(f"The mask must hold True or False for each of {len(self):,} curves")
@@ -75,8 +111,19 @@ class Run:
         narrowed._narrow(places)
         return narrowed
 
-    def sample(self, size: int) -> Self:
-        """At most `size` of the curves: a random choice, but always the same one."""
+    @public
+    def sample(self, size: Annotated[int, keyword("How many, at most.")]) -> Self:
+        """Some of the curves: a random choice, but always the same one.
+
+        Returns
+        -------
+        Run
+
+        Examples
+        --------
+        >>> len(run.sample(2))
+        2
+        """
         if len(self) <= size:
             return self
         return self.where(np.random.default_rng(0).permutation(len(self)) < size)
@@ -104,30 +151,52 @@ class Run:
 
     @property
     def models(self) -> list[str]:
+        """The names of its models."""
         return model_names(self.results)
 
     def name_of(self, model: str | Model) -> str:
         """The run's name for one model."""
-        name, *others = model_names(self.results, [model if isinstance(model, str) else model.name])
+        name, *others = model_names(self.results, model)
         if others:
             raise InputError(f"Name one model here; {model!r} names {1 + len(others)}")
         return name
 
-    def defines(self, name: str) -> bool:
-        """False only for a user's own model in results from before they kept definitions."""
-        return name in MODELS or "definition" in self.attributes(name)
+    @public
+    def definition(self, model: OneModel) -> Model:
+        """One of the run's models, even if it is your own.
 
-    def definition(self, model: str | Model) -> Model:
+        Returns
+        -------
+        Model
+
+        Examples
+        --------
+        >>> run.definition("ou")
+        <Model ou: mean, sigma, tau>
+        """
         name = self.name_of(model)
-        return stored_model(name, self.attributes(name)) if isinstance(model, str) else model
+        if isinstance(model, Model) or is_file(model):
+            return select_model(model)
+        return stored_model(name, self.attributes(name))
 
     def definitions(self, models: Models = None) -> tuple[Model, ...]:
         """By default of the run's models. Others may be named too, if they are built in."""
         words = self.models if models is None else split_names(models)
         return select_models(self.definition(w) if w in self.models else w for w in words)
 
-    def fits(self, model: str | Model) -> xr.Dataset:
-        """One model's parameters, over (curve, statistic)."""
+    @public
+    def fits(self, model: OneModel) -> xr.Dataset:
+        """One model's parameters.
+
+        Returns
+        -------
+        Dataset
+            Over ``(curve, statistic)``.
+
+        Examples
+        --------
+        >>> tau = run.fits("ou").tau.sel(statistic="median")
+        """
         if (name := self.name_of(model)) not in self._fits:
             fits = open_results(self.folder.path, name)
             if fits.sizes["curve"] != self.n_stored:
@@ -147,11 +216,19 @@ class Run:
         """Those of `fits`: the model's priors and how it was computed."""
         return self._stored.model_attributes(self.name_of(model))
 
-    def priors(self, model: str | Model) -> Priors:
-        """Those under which the run computed `model`."""
-        priors, name = stored_priors(self.attributes(model)), self.name_of(model)
-        # Under its name too, or `load_priors` would give a modern model the default period.
-        return priors.model_copy(update={"models": {name: priors.parameters}})
+    @public
+    def priors(self, model: OneModel) -> Priors:
+        """The priors under which the run computed a model.
+
+        Returns
+        -------
+        Priors
+
+        Examples
+        --------
+        >>> prior = run.priors("ou").parameters["tau"]
+        """
+        return stored_priors(self.name_of(model), self.attributes(model))
 
     def outcomes(self, model: str, name: str) -> NDArray[Any]:
         """One variable of a model's tasks, such as `flags`, without opening all of its `fits`."""
@@ -177,14 +254,25 @@ class Run:
 
     @cached_property
     def store(self) -> CurveStore:
+        """Its light curves."""
         store = self.folder.open_curves()
         if store.attrs["digest"] != self.results.attrs["input_digest"]:
             raise InputError(f"{self.folder.curves} does not hold the curves of these results")
         return store
 
-    def curve(self, name: Any) -> LightCurve:
-        """The cleaned epochs of one object."""
-        row = int(self.rows[self.place(name)])
+    @public
+    def curve(self, id: CurveId) -> LightCurve:
+        """The cleaned epochs of one object.
+
+        Returns
+        -------
+        LightCurve
+
+        Examples
+        --------
+        >>> time = run.curve("sim002").time
+        """
+        row = int(self.rows[self.place(id)])
         return self.store.read(row, row + 1)[0]
 
     @property
@@ -205,22 +293,40 @@ class Run:
         variables = {name: ("curve", column, about) for (name, about), column in columns}
         return xr.Dataset(variables, self.results["curve"].coords)
 
-    def draws(self, name: Any, model: str | Model, size: int = 4000, seed: int = 0) -> xr.Dataset:
-        """Joint posterior draws for one curve, under the run's priors: each parameter over `draw`.
+    @public
+    def posterior(self, id: CurveId, model: OneModel) -> "Posterior":
+        """One curve's weighted samples under the run's priors, by the adaptive estimator.
 
-        They are computed now, by the adaptive estimator whatever the run's own.
+        Returns
+        -------
+        Posterior
+            It also gives predictions, the power spectrum and the structure function.
+
+        Examples
+        --------
+        >>> spectrum = run.posterior("sim002", "ou").power_spectrum()
         """
-        from qso_dask.evidence.draws import draw_posterior  # it loads the compiler
+        from qso_dask.inference.single import infer  # it loads the compiler
 
-        chosen, curve, stored = self.definition(model), self.curve(name), self.attributes(model)
-        if len(curve) < MIN_EPOCHS:
-            raise InputError(f"{name!r} has {len(curve)} epochs, and a fit needs {MIN_EPOCHS}")
-        if not isinstance(size, int | np.integer) or size < 1:
-            raise InputError(f"size must be a whole number of draws from 1 up, not {size!r}")
-        values, effective = draw_posterior(curve, chosen, self.priors(model), size, seed)
-        variables = {
-            p.name: ("draw", row, {"long_name": p.description, "units": p.units})
-            for p, row in zip(chosen.parameters, values, strict=True)
-        }
-        about = for_dataset({key: stored[key] for key in ("label", "parts", "priors")})
-        return xr.Dataset(variables, {"curve": str(name)}, about | {"effective_draws": effective})
+        chosen = self.definition(model)
+        return infer(self.curve(id), chosen, self.priors(model), self.settings["seed"])
+
+    @public
+    def draws(
+        self, id: CurveId, model: OneModel, size: Size = 4000, seed: Seed = 0, chains: Chains = None
+    ) -> xr.Dataset:
+        """Joint draws from `posterior`.
+
+        Returns
+        -------
+        Dataset
+            Each parameter over `draw`.
+
+        Examples
+        --------
+        >>> run.draws("sim002", "ou", size=100).tau.shape
+        (100,)
+        """
+        draws = self.posterior(id, model).draws(size, seed, chains)
+        about = for_dataset({"priors": self.attributes(model)["priors"]})
+        return draws.assign_coords(curve=str(id)).assign_attrs(about)

@@ -1,24 +1,33 @@
 """The tables of the paper's section 4 and those beyond it, by name, for any run."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
 import xarray as xr
 
-from qso_dask.analysis.blocks import Models, model_names, part_of_set
+from qso_dask.analysis.blocks import model_names, part_of_set
 from qso_dask.analysis.confidence import class_table, confidence_table
-from qso_dask.analysis.confusion import confusion_table, with_truth
 from qso_dask.analysis.goodness import fit_table
 from qso_dask.analysis.output import output_file
 from qso_dask.analysis.parameters import ou_summary, period_summary
-from qso_dask.analysis.questions import oscillator_table, photometry_table
 from qso_dask.analysis.run import Run
 from qso_dask.analysis.table import FORMATS, Table
 from qso_dask.analysis.time_scales import time_scale_table
 from qso_dask.analysis.trends import preference_trends, side_checks
 from qso_dask.errors import InputError
 from qso_dask.models.registry import SETS
+from qso_dask.options import (
+    Colour,
+    Magnitude,
+    Models,
+    OpenRun,
+    PathName,
+    keyword,
+    output,
+    public,
+)
+from qso_dask.study import studies
 
 _PAPER_SETS = {"1": "table1", "2": "table1", "3": "mixtures", "4": "paper"}
 TABLES = {
@@ -29,25 +38,33 @@ TABLES = {
     "periods": "The periods",
     "trends": "The trends",
     "checks": "The side checks",
-    "photometry": "The check for bad photometry",
-    "oscillator": "The damped harmonic oscillator",
     "fit": "The goodness of fit",
-    "confusion": "The confusion matrix",
+    **{name: title for study in studies() for name, (title, _) in study.tables.items()},
 }
 """The names that `study_table` takes, and what to call each table in a sentence."""
 
 
+@public
 def study_table(
-    run: Run,
-    name: str | int = "confidence",
+    run: OpenRun,
+    name: Annotated[
+        str | int, keyword('As for `qso-dask tables --table`, such as "confidence" or 4.')
+    ] = "confidence",
     models: Models = None,
     *,
-    magnitude: str | None = None,
-    colour: str | None = None,
+    magnitude: Magnitude = None,
+    colour: Colour = None,
 ) -> Table:
-    """One of `TABLES`, as if the run had only `models`. An InputError says if it cannot be made.
+    """Any table of a run, as if it had only `models`. An InputError says if it cannot be made.
 
-    `magnitude` and `colour` are as for `preference_trends`.
+    Returns
+    -------
+    Table
+
+    Examples
+    --------
+    >>> print(study_table(run, "tau").title)  # doctest: +ELLIPSIS
+    Time scale...
     """
     results = run.results.sel(model=model_names(run.results, models))
     match name := str(name):
@@ -67,14 +84,11 @@ def study_table(
             table = preference_trends(results, photometry, magnitude=magnitude, colour=colour)
         case "checks":
             table = side_checks(results, _photometry(run), run.fits("ou"), magnitude=magnitude)
-        case "photometry":
-            table = photometry_table(results)
-        case "oscillator":
-            table = oscillator_table(results)
         case "fit":
             table = fit_table(run)
-        case "confusion":
-            table = confusion_table(with_truth(run).results, models)
+        case _ if name in TABLES:
+            study = next(study for study in studies() if name in study.tables)
+            table = study.load(study.tables[name][1])(run, models)
         case _:
             raise InputError(f"Unknown table {name!r}; choose from {', '.join(TABLES)}")
     title = table.title
@@ -83,8 +97,14 @@ def study_table(
     return replace(table, title=title, notes=[*run.notes, *table.notes])
 
 
-def save_tables(run: Run, folder: str | os.PathLike[str]) -> None:
-    """Save each of `TABLES` that the run has the models for, in every format."""
+@public
+def save_tables(run: OpenRun, out: Annotated[PathName, output("The folder.")]) -> None:
+    """Save each table that the run has the models for, in every format.
+
+    Examples
+    --------
+    >>> save_tables(run, "tables")
+    """
     for name in TABLES:
         try:
             table = study_table(run, name)
@@ -94,7 +114,7 @@ def save_tables(run: Run, folder: str | os.PathLike[str]) -> None:
             continue
         stem = f"table{name}" if name in _PAPER_SETS else name
         for format, suffix in FORMATS.items():
-            with output_file(Path(folder) / f"{stem}{suffix}") as file:
+            with output_file(Path(out) / f"{stem}{suffix}") as file:
                 file.write(table.render(format).encode())
 
 

@@ -8,10 +8,11 @@ from textwrap import fill
 from typing import Any
 
 import pandas as pd
+from tabulate import tabulate
 
 from qso_dask.analysis.text import aligned
-from qso_dask.curves.summary import as_cell, printable
 from qso_dask.errors import InputError
+from qso_dask.text import as_cell, printable
 
 FORMATS = {"text": ".txt", "csv": ".csv", "markdown": ".md", "latex": ".tex"}
 
@@ -31,41 +32,67 @@ _LATEX = str.maketrans(
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|#$&~@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Table:
+    """A table with its caption. It prints as text, and shows as HTML in a notebook.
+
+    Parameters
+    ----------
+    title : str
+    frame : DataFrame
+        The values at full precision. Its index is the first column.
+    notes : list of str
+        Paragraphs to be published with the table. They say what is left out of it.
+    formats : dict
+        How to print a column of floats, if not to three significant digits.
+    headers : dict
+        Shorter names for printing.
+    unprinted : list of str
+        Columns that only the frame and the CSV file have.
+    totals : dict
+        Counts from the notes that a CSV file, which has no caption, repeats in every row.
+
+    Examples
+    --------
+    >>> print(Table("Wins", pd.DataFrame({"best": [12]}, pd.Index(["ou"], name="model"))))
+    Wins
+    <BLANKLINE>
+    model  best
+    -----  ----
+    ou       12
+    <BLANKLINE>
+    """
+
     title: str
     frame: pd.DataFrame
-    """The values at full precision. Its index is the first column."""
     notes: Sequence[str] = ()
-    """Paragraphs to be published with the table. They say what is left out of it."""
     _: KW_ONLY
     formats: Mapping[str, str] = field(default_factory=dict)
-    """How to print a column of floats, if not to three significant digits."""
     headers: Mapping[str, str] = field(default_factory=dict)
-    """Shorter names for printing."""
     unprinted: Sequence[str] = ()
-    """Columns that only the frame and the CSV file have."""
     totals: Mapping[str, int] = field(default_factory=dict)
-    """Counts from the notes that a CSV file, which has no caption, repeats in every row."""
 
     def render(self, format: str = "text") -> str:
+        """In one of the formats text, csv, markdown and latex."""
         if format not in FORMATS:
             raise InputError(f"Unknown format {format!r}; choose from {', '.join(FORMATS)}")
         return str(getattr(self, f"to_{format}")())
 
     def to_text(self) -> str:
+        """For a terminal."""
         notes = "\n".join(fill(printable(note), 92, subsequent_indent="  ") for note in self.notes)
         return "\n\n".join([printable(self.title), "\n".join(self._lines()), notes]).strip() + "\n"
 
     def to_csv(self) -> str:
+        """At full precision, and safe to open in a spreadsheet."""
         frame = self.frame.reset_index().assign(**self.totals).rename(columns=as_cell)
         frame = frame.map(lambda value: as_cell(value) if isinstance(value, str) else value)
         return str(frame.to_csv(index=False, float_format=self._csv_float, lineterminator="\n"))
 
     def to_markdown(self) -> str:
+        """With its caption."""
         header, *body = ([_markdown(cell) for cell in row] for row in self._cells())
-        rule = ["---" if k < self._text_columns else "--:" for k in range(len(header))]
-        table = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))
+        table = self._laid_out(header, body, "pipe")
         parts = [f"**{_markdown(self.title)}**", table, *map(_markdown, self.notes)]
         return "\n\n".join(parts) + "\n"
 
@@ -81,35 +108,23 @@ class Table:
             r"\begin{table*}",
             rf"\caption{{{_latex(' '.join([f'{title}.', *self.notes]))}}}",
             r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-            rf"\begin{{tabular}}{{{('l' * self._text_columns).ljust(len(header), 'r')}}}",
-            r"\hline",
-            " & ".join(header) + r" \\",
-            r"\hline",
-            *(" & ".join(row) + r" \\" for row in body),
-            r"\hline",
-            r"\end{tabular}",
+            self._laid_out(header, body, "latex_raw"),
             r"\end{table*}",
         ]
         return "\n".join(lines) + "\n"
 
     def to_html(self) -> str:
-        def line(row: list[str], tag: str) -> str:
-            kinds = [""] * self._text_columns + [' class="number"'] * len(row)
-            cells = zip(row, kinds, strict=False)
-            return "".join(f"<{tag}{kind}>{html.escape(cell)}</{tag}>" for cell, kind in cells)
-
+        """With its caption."""
         header, *body = self._cells()
-        rows = "\n".join(f"<tr>{line(row, 'td')}</tr>" for row in body)
         notes = "".join(f'<p class="note">{html.escape(printable(n))}</p>' for n in self.notes)
         return (
-            f'<h3>{html.escape(printable(self.title))}</h3>\n<div class="scroll"><table>\n'
-            f"<thead><tr>{line(header, 'th')}</tr></thead>\n<tbody>{rows}</tbody>\n"
-            f"</table></div>\n{notes}"
+            f'<h3>{html.escape(printable(self.title))}</h3>\n<div class="scroll">'
+            f"{self._laid_out(header, body, 'html')}</div>\n{notes}"
         )
 
     _repr_html_ = to_html
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return self.to_text()
 
     @staticmethod
@@ -120,6 +135,10 @@ class Table:
     def _text_columns(self) -> int:
         numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in self.frame.dtypes]
         return int(self.frame.index.nlevels + [*numeric, True].index(True))
+
+    def _laid_out(self, header: list[str], body: list[list[str]], kind: str) -> str:
+        sides = ["left" if k < self._text_columns else "right" for k in range(len(header))]
+        return tabulate(body, header, kind, disable_numparse=True, colalign=sides if body else None)
 
     def _lines(self) -> list[str]:
         return aligned(self._cells(), self._text_columns)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from tabulate import tabulate
+
 
 def aligned(rows: Sequence[Sequence[str]], text_columns: int = 1) -> list[str]:
     """The lines of a table whose first row is its header. Columns of numbers follow the text.
@@ -11,12 +13,9 @@ def aligned(rows: Sequence[Sequence[str]], text_columns: int = 1) -> list[str]:
     -----  ----
     ou       12
     """
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rule = ["-" * width for width in widths]
-    return [
-        "  ".join(
-            cell.ljust(width) if index < text_columns else cell.rjust(width)
-            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in (rows[0], rule, *rows[1:])
-    ]
+    sides = ["left" if k < text_columns else "right" for k in range(len(rows[0]))]
+    # As a header, the first row would be padded by two more spaces in each column.
+    rule, *lines, _ = tabulate(rows, (), "simple", disable_numparse=True, colalign=sides).split(
+        "\n"
+    )
+    return [lines[0], rule, *lines[1:]]

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qso_dask.analysis.blocks import Models, model_names
+from qso_dask.analysis.blocks import model_names
 from qso_dask.analysis.run import Run
 from qso_dask.analysis.table import Table
-from qso_dask.curves.summary import counted
 from qso_dask.errors import InputError
-from qso_dask.evidence.result import Flag
+from qso_dask.inference.result import Flag
+from qso_dask.options import Models
+from qso_dask.text import counted
 
 _MODELS = ("ou_robust", "ou")
 _UNITS = {"tau": "d", "sigma": "mag/√d", "sf_inf": "mag"}

@@ -1,7 +1,7 @@
 """How the preference for a model goes with the properties of the curves and of their quasars."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,15 @@ from qso_dask.analysis.odds import bayes_factor
 from qso_dask.analysis.parameters import best_fits, log10, numbers, ou_parameters, redshifts
 from qso_dask.analysis.table import Table
 from qso_dask.errors import InputError
+from qso_dask.options import (
+    Colour,
+    Fits,
+    Magnitude,
+    OneModel,
+    Results,
+    keyword,
+    public,
+)
 
 SLICE_WIDTH, SLICED_REDSHIFTS = 0.025, (0.3, 3.3)
 
@@ -75,19 +84,28 @@ def redshift_slices(redshift: ArrayLike) -> NDArray[Any]:
     return np.where((number >= 0) & (z.round(6) <= high), number.clip(max=last), np.nan)
 
 
+@public
 def preference_trends(
-    results: xr.Dataset,
-    photometry: xr.Dataset | None = None,
+    results: Results,
+    photometry: Annotated[
+        xr.Dataset | None, keyword("`Run.photometry`, which has each curve's median magnitude.")
+    ] = None,
     *,
-    model: str = "sinusoid_ou",
-    against: str = "ou",
-    magnitude: str | None = None,
-    colour: str | None = None,
+    model: OneModel = "sinusoid_ou",
+    against: Annotated[str, keyword("The model in the denominator.")] = "ou",
+    magnitude: Magnitude = None,
+    colour: Colour = None,
 ) -> Table:
-    """The paper's section 4.6: a log10 Bayes factor against redshift, epochs, magnitude and colour.
+    """The paper's section 4.6: a Bayes factor against redshift, epochs, magnitude and colour.
 
-    `magnitude` and `colour` name per-object columns, or a difference of two such as "g-r". By
-    default they are the `median_mag` of `photometry`, and `colour`, `gr` or `g-r` if there is one.
+    Returns
+    -------
+    Table
+        The slope and the rank correlation of each trend.
+
+    Examples
+    --------
+    >>> table = preference_trends(run.results, run.photometry)
     """
     results, factor = _joined(results, photometry), bayes_factor(results, model, against)
     preference, z = factor["log10_bayes_factor"], redshifts(results)
@@ -99,17 +117,29 @@ def preference_trends(
     return _table(f"Trends of the preference for {model}", rows, plain | sliced, notes, results)
 
 
+@public
 def side_checks(
-    results: xr.Dataset,
-    photometry: xr.Dataset | None = None,
-    ou_fits: xr.Dataset | None = None,
+    results: Results,
+    photometry: Annotated[
+        xr.Dataset | None, keyword("`Run.photometry`, which has each curve's median magnitude.")
+    ] = None,
+    fits: Fits = None,
     *,
-    magnitude: str | None = None,
+    magnitude: Magnitude = None,
 ) -> Table:
     """The paper's checks in sections 4.2 and 4.5, as far as the run has their models.
 
     They are the preference for `wiener` and `cauchy` against outliers, epochs and redshift, and,
-    given the group of `ou`, its tau against brightness.
+    given the `fits` of `ou`, its tau against brightness.
+
+    Returns
+    -------
+    Table
+        The slope and the rank correlation of each trend.
+
+    Examples
+    --------
+    >>> table = side_checks(run.results, run.photometry, run.fits("ou"))
     """
     results, own = _joined(results, photometry), model_names(results)
     z, notes = redshifts(results), []
@@ -122,9 +152,9 @@ def side_checks(
             rows |= _trends(f"{model} / ou", factor["log10_bayes_factor"], causes)
             notes.append(f"{model} / ou is a log10 Bayes factor. {factor.attrs['missing']}")
     brightness = dict([_magnitude(results, magnitude)])
-    if ou_fits is not None:
+    if fits is not None:
         name = "tau" if z is None else "tau_rest"
-        tau = log10(best_fits(ou_parameters, ou_fits, results)[name])
+        tau = log10(best_fits(ou_parameters, fits, results)[name])
         rows |= _trends(f"log10 {name}", tau, brightness, z)
     if not rows:
         raise InputError("The side checks need the model ou, with its light curves or with wiener")

@@ -1,6 +1,6 @@
 """Argument parsing and printing.
 
-Command modules import the rest of the package inside their functions, so that `--help` is quick.
+Each study's commands are its public functions. The modules here hold those that only look at a run.
 """
 
 import atexit
@@ -8,67 +8,11 @@ import gc
 import io
 import os
 import sys
-from importlib import import_module
-from typing import Annotated
 
 import typer
 
-from qso_dask import __version__
-from qso_dask.errors import InputError
-
-COMMANDS: list[str] = [
-    "run",
-    "periodicity",
-    "status",
-    "tables",
-    "report",
-    "plot",
-    "figures",
-    "export",
-    "compare",
-    "models",
-    "cluster",
-    "ingest",
-    "dropped",
-    "calibrate",
-    "simulate",
-    "confusion",
-    "photometry",
-    "oscillator",
-]
-"""In the order of `--help`. Each is the function or Typer `NAME` in the module `cli/NAME.py`."""
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        typer.echo(f"qso-dask {__version__}")
-        raise typer.Exit
-
-
-def _common_options(
-    version: Annotated[
-        bool,
-        typer.Option("--version", help="Print the version.", callback=_show_version, is_eager=True),
-    ] = False,
-) -> None:
-    """Bayesian model comparison for every light curve in a quasar survey."""
-
-
-def build_app() -> typer.Typer:
-    app = typer.Typer(
-        callback=_common_options,
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-    )
-    for name in COMMANDS:
-        command = getattr(import_module(f"{__name__}.{name}"), name)
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
-        else:
-            app.command(name)(command)
-    return app
+from qso_dask.cli.commands import build_app
+from qso_dask.errors import InputError, on_command_line
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -80,10 +24,14 @@ def main(arguments: list[str] | None = None) -> None:
         atexit.register(gc.freeze)
         # Idle BLAS threads spin, which takes a core from the workers while they start.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        arguments = sys.argv[1:]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    before = on_command_line.set(True)
     try:
-        build_app()(arguments, prog_name="qso-dask")
+        build_app(*arguments[:1])(arguments, prog_name="qso-dask")
     except (InputError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(1)
+    finally:
+        on_command_line.reset(before)

@@ -2,23 +2,21 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from qso_dask.cli.tables import Run
+from qso_dask.options import Option, RunPath
 
 if TYPE_CHECKING:
-    from qso_dask.survey.progress import Progress
+    from qso_dask.runs.progress import Progress
 
 _COUNTS = ("ok", "not_converged", "too_few_epochs", "failed", "pending", "best")
 
 
 def status(
-    run: Run,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")] = False,
+    run: RunPath,
+    as_json: Annotated[bool, Option("Print JSON instead of text.", flag="--json")] = False,
 ) -> None:
     """Show a run's progress, failures and best models so far, and check its files."""
-    from qso_dask.survey.display import Display
-    from qso_dask.survey.progress import read_progress
+    from qso_dask.engine.display import Display
+    from qso_dask.runs.progress import read_progress
 
     progress = read_progress(run)
     if as_json:

@@ -1,1 +1,1 @@
-"""Light curves: readers, cleaning, the catalogue and the Zarr store."""
+"""A light curve, its cleaning and its store. The folders here lead from files to that store."""

@@ -1,6 +1,5 @@
 """One light curve."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
 from typing import Self
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from qso_dask.curves import units
 from qso_dask.errors import InputError
+from qso_dask.text import counted
 
 MIN_EPOCHS = 10
 """Shorter curves get the status `too_few_epochs` in place of an evidence."""
@@ -17,21 +17,34 @@ MIN_EPOCHS = 10
 MAX_EPOCHS = 1_000_000
 
 
-@dataclass(frozen=True, eq=False)
 class LightCurve:
-    """Contiguous float64 arrays, ordered by time, then magnitude, then error."""
+    """One object's epochs, ordered by time, then magnitude, then error.
+
+    No epoch is dropped: a bad or masked one is an error.
+
+    Parameters
+    ----------
+    t, mag, mag_err : array_like
+        The epochs, in any order. Plain numbers are days and magnitudes; dates, durations, `Time`
+        and astropy units are converted. `mag_err` may be one number.
+
+    Attributes
+    ----------
+    time, mag, mag_err : ndarray
+        In days and magnitudes.
+
+    Examples
+    --------
+    >>> LightCurve([40, 0, 3], [19.8, 20.0, 20.1], 0.02)
+    <LightCurve: 3 epochs over 40 days, median 20.00 mag>
+    """
 
     time: NDArray[np.float64]
     mag: NDArray[np.float64]
     mag_err: NDArray[np.float64]
 
-    @classmethod
-    def from_arrays(cls, time: ArrayLike, mag: ArrayLike, mag_err: ArrayLike) -> Self:
-        """Check and order a user's arrays. No epoch is dropped: a bad or masked one is an error.
-
-        Plain numbers are days and magnitudes. Dates, durations and astropy units are converted.
-        """
-        t, (y, e) = units.in_unit("t", time, "day", dates=True), units.magnitudes(mag, mag_err)
+    def __init__(self, t: ArrayLike, mag: ArrayLike, mag_err: ArrayLike) -> None:
+        t, (y, e) = units.in_unit("t", t, "day", dates=True), units.magnitudes(mag, mag_err)
         for name, column in (("t", t), ("mag", y), ("mag_err", e)):
             _refuse_missing(name, column)
         if e.ndim == 0:
@@ -46,7 +59,20 @@ class LightCurve:
         if e.min() <= 0:
             raise InputError(f"mag_err must be positive, but is {e.min()} at index {e.argmin()}")
         order = np.lexsort((e, y, t))
-        return cls(t[order], y[order], e[order])
+        self.time, self.mag, self.mag_err = t[order], y[order], e[order]
+
+    @classmethod
+    def unchecked(
+        cls, time: NDArray[np.float64], mag: NDArray[np.float64], mag_err: NDArray[np.float64]
+    ) -> Self:
+        """From contiguous float64 arrays that are already in order."""
+        curve = cls.__new__(cls)
+        curve.time, curve.mag, curve.mag_err = time, mag, mag_err
+        return curve
+
+    def __repr__(self) -> str:
+        level = f", median {self.median:.2f} mag" if len(self) else ""
+        return f"<LightCurve: {counted(len(self), 'epoch')} over {self.baseline:,.4g} days{level}>"
 
     def __len__(self) -> int:
         return self.time.size
@@ -58,6 +84,7 @@ class LightCurve:
 
     @cached_property
     def median(self) -> float:
+        """The median magnitude."""
         rising = np.sort(self.mag)  # np.median would take a tenth of the cheapest models' time
         return float(rising[(len(self) - 1) // 2] + rising[len(self) // 2]) / 2
 

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from qso_dask.curves.curve import LightCurve
-from qso_dask.curves.rows import ROW, Block, Indices, block_bounds
+from qso_dask.curves.rows import BLOCK_ROWS, ROW, Block, Indices, block_bounds
 from qso_dask.errors import InputError
 from qso_dask.storage.chunks import TEXT, Chunks
 from qso_dask.storage.metadata import FILE, Format, Metadata
@@ -62,7 +62,9 @@ def matches_digest(values: NDArray[Any], digest: str) -> bool:
 def block_digests(block: Block) -> NDArray[np.uint64]:
     time, mag, error = (block.rows[name] for name in FIELDS["epochs"])
     bounds = zip(block.starts.tolist(), block.stops.tolist(), strict=True)
-    return np.array([LightCurve(time[a:b], mag[a:b], error[a:b]).digest for a, b in bounds], "<u8")
+    return np.array(
+        [LightCurve.unchecked(time[a:b], mag[a:b], error[a:b]).digest for a, b in bounds], "<u8"
+    )
 
 
 class CurveStore:
@@ -112,6 +114,9 @@ class CurveStore:
         """The per-object columns. Each look-up reads one from disk."""
         return _Columns(self)
 
+    def curve_id(self, row: int) -> str:
+        return str(self.values("id", row, row + 1)[0])
+
     def column_attributes(self, name: str) -> dict[str, Any]:
         """The `description` and, if it has any, the `units` of a per-object column."""
         return dict(self.metadata.node(f"objects/{name}")["attributes"])
@@ -124,9 +129,28 @@ class CurveStore:
     def read(self, start: int, stop: int) -> list[LightCurve]:
         """The curves from `start` up to `stop`, read as one slice and checked."""
         offsets, arrays = self._ragged("epochs", start, stop)
-        curves = [LightCurve(*(x[a:b] for x in arrays)) for a, b in pairwise(offsets.tolist())]
+        curves = [
+            LightCurve.unchecked(*(x[a:b] for x in arrays)) for a, b in pairwise(offsets.tolist())
+        ]
         self.check([curve.digest for curve in curves], start + np.arange(len(curves)))
         return curves
+
+    def pick(self, rows: Indices) -> list[LightCurve]:
+        """The curves at `rows`, which never decrease; those close together are read as one."""
+        if not rows.size:
+            return []
+        ends = self.values("objects/n_epochs", rows[0], rows[-1] + 1).cumsum()[rows - rows[0]]
+        picked = []
+        for near in np.split(rows, np.flatnonzero(np.diff(ends // BLOCK_ROWS)) + 1):
+            first, (once, places) = int(near[0]), np.unique(near, return_inverse=True)
+            offsets, arrays = self._ragged("epochs", first, int(near[-1]) + 1)
+            spans = zip(
+                offsets[once - first].tolist(), offsets[once - first + 1].tolist(), strict=True
+            )
+            curves = [LightCurve.unchecked(*(x[a:b].copy() for x in arrays)) for a, b in spans]
+            self.check([curve.digest for curve in curves], once)
+            picked += [curves[place] for place in places.tolist()]
+        return picked
 
     def check(self, digests: ArrayLike, rows: Indices) -> None:
         """Refuse the curves that were read at these rising `rows`, unless they have `digests`."""

@@ -4,11 +4,8 @@ Each is a Taylor series on a reduced range, good to about 1e-13.
 """
 
 import math
-from typing import Any
 
-from numba import types
-
-from qso_dask.kernels.jit import inline, intrinsic
+from qso_dask.kernels.jit import inline, polynomial, reinterpret
 
 _LN2 = math.log(2)
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the low bits
@@ -22,35 +19,6 @@ _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 _ROUNDER_BITS = 0x4338000000000000
 
 
-@intrinsic
-def reinterpret(_: Any, value: Any) -> Any:
-    """The bits of a float64 as an int64, or the reverse."""
-    result = types.int64 if value == types.float64 else types.float64
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(result))
-
-    return result(value), generate
-
-
-@intrinsic
-def _polynomial(_: Any, x: Any, coefficients: Any) -> Any:
-    """Horner's rule, unrolled, in two interleaved chains; the highest power comes first."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        x, terms = arguments
-        square = builder.fmul(x, x)
-        chains = [builder.extract_value(terms, k) for k in range(2)]
-        for k in range(2, len(coefficients)):
-            product = builder.fmul(chains[0], square, flags=["contract"])
-            term = builder.extract_value(terms, k)
-            chains = [chains[1], builder.fadd(product, term, flags=["contract"])]
-        odd = builder.fmul(chains[0], x, flags=["contract"])
-        return builder.fadd(odd, chains[1], flags=["contract"])
-
-    return types.float64(types.float64, coefficients), generate
-
-
 @inline
 def _split_exp(x: float) -> tuple[float, float]:
     """`(s, p)` with exp(x) = s (1 + p). Arguments below -700 count as -700."""
@@ -58,7 +26,7 @@ def _split_exp(x: float) -> tuple[float, float]:
     shifted = x * (1 / _LN2) + _ROUNDER
     reduced = x - (shifted - _ROUNDER) * _LN2
     scale = reinterpret((reinterpret(shifted) + 1023) << 52)
-    return scale, reduced * _polynomial(reduced, _EXPM1)
+    return scale, reduced * polynomial(reduced, _EXPM1)
 
 
 @inline
@@ -82,12 +50,12 @@ def log(x: float) -> float:
     mantissa = reinterpret(bits - (exponent << 52))
     s = (mantissa - 1.0) / (mantissa + 1.0)
     power = reinterpret(exponent + _ROUNDER_BITS) - _ROUNDER
-    return power * _LN2 + s * _polynomial(s * s, _ATANH) + (x - x)
+    return power * _LN2 + s * polynomial(s * s, _ATANH) + (x - x)
 
 
 @inline
 def cos_sin(turns: float) -> tuple[float, float]:
     """The cosine and sine of 2 pi `turns`."""
     x = turns - ((turns + _ROUNDER) - _ROUNDER)
-    sine, cosine = x * _polynomial(x * x, _SINE), _polynomial(x * x, _COSINE)
+    sine, cosine = x * polynomial(x * x, _SINE), polynomial(x * x, _COSINE)
     return 1.0 - 2.0 * sine * sine, 2.0 * sine * cosine

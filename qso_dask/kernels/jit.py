@@ -1,4 +1,4 @@
-"""How loops are compiled, and the scratch memory that lets them vectorise.
+"""How loops are compiled, and the primitives that let them vectorise. Only this knows numba.
 
 A recursion over epochs is serial, but parameter samples are independent. So the kernels take a
 block of `LANES` samples at a time, with epochs as the outer loop and lanes as the inner ones.
@@ -133,3 +133,83 @@ def fill(target: Lanes, value: float, count: int) -> None:
 def copy(target: Lanes, source: Lanes, count: int) -> None:
     for j in range(count):
         target[j] = source[j]
+
+
+@intrinsic
+def reinterpret(_: Any, value: Any) -> Any:
+    """The bits of a float64 as an int64, or the reverse."""
+    result = types.int64 if value == types.float64 else types.float64
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(result))
+
+    return result(value), generate
+
+
+@intrinsic
+def polynomial(_: Any, x: Any, coefficients: Any) -> Any:
+    """Horner's rule, unrolled, in two interleaved chains; the highest power comes first."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        x, terms = arguments
+        square = builder.fmul(x, x)
+        chains = [builder.extract_value(terms, k) for k in range(2)]
+        for k in range(2, len(coefficients)):
+            product = builder.fmul(chains[0], square, flags=["contract"])
+            term = builder.extract_value(terms, k)
+            chains = [chains[1], builder.fadd(product, term, flags=["contract"])]
+        odd = builder.fmul(chains[0], x, flags=["contract"])
+        return builder.fadd(odd, chains[1], flags=["contract"])
+
+    return types.float64(types.float64, coefficients), generate
+
+
+@intrinsic
+def prefetch(_: Any, source: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        address = builder.bitcast(builder.gep(arguments[0], [arguments[1]]), cgutils.voidptr_t)
+        builder.call(function, [address, word(0), word(3), word(1)])  # read, keep, data
+        return context.get_dummy_value()
+
+    return types.none(source, types.intp), generate
+
+
+@intrinsic(prefer_literal=True)
+def singles(_: Any, width: Any) -> Any:
+    """A zeroed vector of float32 on the stack."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = cgutils.alloca_once(builder, ir.VectorType(ir.FloatType(), width.literal_value))
+        builder.store(vector.type.pointee(None), vector)
+        return builder.bitcast(vector, ir.FloatType().as_pointer())
+
+    return types.CPointer(types.float32)(width), generate
+
+
+@intrinsic(prefer_literal=True)
+def add_vector(_: Any, total: Any, weight: Any, source: Any, offset: Any, width: Any) -> Any:
+    """total[:width] += weight * source[offset:][:width], as single vector instructions."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = width.literal_value
+        vector, index = ir.VectorType(ir.FloatType(), lanes), ir.IntType(32)
+        target = builder.bitcast(arguments[0], vector.as_pointer())
+        origin = builder.bitcast(builder.gep(arguments[2], [arguments[3]]), vector.as_pointer())
+        scale = builder.insert_element(vector(None), arguments[1], index(0))
+        scale = builder.shuffle_vector(scale, scale, ir.VectorType(index, lanes)(None))
+        term = builder.fmul(scale, builder.load(origin, align=4), flags=["contract"])
+        builder.store(builder.fadd(builder.load(target), term, flags=["contract"]), target)
+        return context.get_dummy_value()
+
+    return types.none(total, types.float32, source, types.intp, width), generate
+
+
+@intrinsic
+def reverse_bits(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitreverse(arguments[0])
+
+    return types.uint32(types.uint32), generate

@@ -3,7 +3,7 @@
     y_i = m(t_i) + x_i + Normal(0, e_i^2)
     x_i = a_i x_(i-1) + c_i x_(i-2) + z_i + theta z_(i-1),     z_i ~ Normal(0, g_i q_i)
 
-or `x` is a sum of OU processes or holds an oscillator.
+or `x` is a sum of terms, each an OU process or an oscillator.
 
 Each epoch is a few short loops over lanes. A model only chooses which of them run, so one compiled
 function serves every combination of mean, process, errors and volatility.
@@ -13,37 +13,34 @@ import math
 
 import numpy as np
 
-from qso_dask.kernels import processes, states
+from qso_dask.kernels import states, terms
 from qso_dask.kernels.codes import (
-    COMPONENTS,
-    DHO,
     FIXED_LAG_COEFFICIENT,
     FIXED_LAGS,
     GENERATE,
     JITTER,
     LAST_INNOVATION,
-    MAX_COMPONENTS,
     MAX_SINUSOIDS,
+    MAX_STATES,
     NOTHING,
-    OSCILLATOR,
     OU,
     OUTLIERS,
-    POWER_LAW,
-    POWER_LAW_COMPONENTS,
     PRODUCTS,
-    QPO,
     SECOND_LAG,
     STILL,
+    TERMS,
     WHITE,
     WIENER,
 )
-from qso_dask.kernels.elementary import cos_sin, expm1, log
+from qso_dask.kernels.elementary import cos_sin, exp, expm1, log
 from qso_dask.kernels.jit import LANES, Floats, Lanes, at, copy, fill, inline, kernel, row, scratch
+from qso_dask.kernels.terms import OSCILLATOR_ROWS
 
 _COLUMNS = 2 + 2 * MAX_SINUSOIDS
 _PAIRS = _COLUMNS * (_COLUMNS + 1) // 2
-_STATES = _COLUMNS * MAX_COMPONENTS
-_COVARIANCES = MAX_COMPONENTS * (MAX_COMPONENTS + 1) // 2
+_STATES = _COLUMNS * MAX_STATES
+_COVARIANCES = MAX_STATES * (MAX_STATES + 1) // 2
+_OSCILLATORS = OSCILLATOR_ROWS * MAX_STATES // 2
 _EPOCHS_PER_LOG = 8
 _LEAST_VARIANCE = 1e-30
 """That of rounding a magnitude. Without it, equal magnitudes would have no finite evidence."""
@@ -55,7 +52,8 @@ def kalman_filter(
     time: Floats,
     mag: Floats,
     variance: Floats,
-    structure: tuple[int, int, int, int],
+    structure: tuple[int, int, int, int, int],
+    process: Floats,
     noise: Floats,
     frequency: Floats,
     linear: Floats,
@@ -64,9 +62,10 @@ def kalman_filter(
 ) -> Floats:
     """Filter a curve under many parameter samples, one in each column of the inputs.
 
-    `structure` is the drive, the memory, the number of process parameters and the kind of errors.
-    The rows of `noise` are those parameters (the amplitude first, then time scales; the memory's
-    parameter is the last), the two of jitter, the two of outliers, then `arch` and `garch`, each
+    `structure` is the drive, the memory, the number of process parameters, the kind of errors and
+    the number of oscillators. The rows of `process` are `Process.coefficients`, or a recursion's
+    parameters: the amplitude, tau, and last that of its memory. The rows of `noise` are the
+    process's parameters, the two of jitter, the two of outliers, then `arch` and `garch`, each
     where the model has them. Leaving out the rows of outliers or a volatility turns these off. The
     rows of `linear` are the coefficients of the basis 1, cos, sin, cos, sin.
 
@@ -79,9 +78,9 @@ def kalman_filter(
       prediction errors and turns, in place, into a simulated curve.
 
     A `trace` of three rows receives the first sample's decay, gain and precision at each epoch.
-    A fourth row receives its prediction error, if the task is CHI_SQUARE.
+    Two more receive its prediction error, if the task is CHI_SQUARE, and its volatility g.
     """
-    drive, memory, n_process, errors = structure
+    drive, memory, n_process, errors, n_oscillators = structure
     n_noise, size = noise.shape
     jitter = errors & JITTER != 0
     n_steady = n_process + (2 if jitter else 0)
@@ -89,34 +88,42 @@ def kalman_filter(
     n_volatility = 0 if outliers else n_noise - n_steady
     n_columns = 2 + 2 * len(frequency) if task == PRODUCTS else 1
     n_products = n_columns * (n_columns + 1) // 2
-    n_components = n_process - 1 if memory == COMPONENTS else 1
-    if drive == POWER_LAW:
-        n_components = POWER_LAW_COMPONENTS
-    n_states = 3 if memory == OSCILLATOR else 1 if memory == NOTHING else max(2, n_components)
+    n_decaying = len(process) // 2 - 2 * n_oscillators if drive == TERMS else 1
+    one_oscillator = n_oscillators == 1 and n_decaying <= 1
+    n_states = 3 if one_oscillator else 2 if memory != NOTHING else n_decaying + 2 * n_oscillators
     result = np.empty((1 + n_products, size))
 
-    rate, power = scratch(MAX_COMPONENTS), scratch(MAX_COMPONENTS)
-    a, q, c = scratch(MAX_COMPONENTS), scratch(MAX_COMPONENTS), scratch(1)
-    covariance, gain, precision = scratch(_COVARIANCES), scratch(MAX_COMPONENTS), scratch(1)
+    rate, power = scratch(MAX_STATES), scratch(MAX_STATES)
+    a, q, c = scratch(MAX_STATES), scratch(MAX_STATES), scratch(1)
+    covariance, gain, precision = scratch(_COVARIANCES), scratch(MAX_STATES), scratch(1)
     state, residual, products = scratch(_STATES), scratch(_COLUMNS), scratch(_PAIRS)
     g, arch, carry, log_det, det = scratch(1), scratch(1), scratch(1), scratch(1), scratch(1)
     e2, stretch, floor = scratch(1), scratch(1), scratch(1)
     fraction, excess, miss = scratch(1), scratch(1), scratch(1)
+    oscillators = scratch(_OSCILLATORS)
 
     for start in range(0, size, LANES):
         m = min(LANES, size - start)
-        amplitude, lag = at(noise, start), at(noise, max(n_process - 1, 0) * size + start)
+        amplitude, lag = at(process, start), at(process, max(n_process - 1, 0) * size + start)
         fill(power, 0.0, LANES)
         fill(c, FIXED_LAG_COEFFICIENT if memory == FIXED_LAGS else 0.0, LANES)
         copy(a, c, LANES)
+        overdamps = False
         if drive == OU:
-            processes.set_up_sum(n_components, amplitude, size, rate, power, m)
-        elif drive == POWER_LAW:
-            processes.set_up_power_law(amplitude, size, rate, power, m)
-        elif drive == DHO:
-            processes.set_up_dho(amplitude, size, rate, power, m)
-        elif drive == QPO:
-            processes.set_up_qpo(amplitude, size, rate, power, m)
+            for j in range(m):
+                rate[j] = -1.0 / amplitude[size + j]
+                power[j] = amplitude[j] * amplitude[j] * amplitude[size + j] * 0.5
+        elif drive == TERMS:
+            for k in range(n_decaying):
+                for j in range(m):
+                    row(power, k)[j] = amplitude[2 * k * size + j]
+                    row(rate, k)[j] = -amplitude[(2 * k + 1) * size + j]
+            for k in range(n_oscillators):
+                fields = at(process, (2 * n_decaying + 4 * k) * size + start)
+                block = row(oscillators, k * OSCILLATOR_ROWS)
+                overdamps |= terms.set_up_oscillator(fields, size, block, m)
+                fill(row(a, n_decaying + k), 1.0, m)
+                fill(row(q, n_decaying + k), 0.0, m)
         elif drive != STILL:
             for j in range(m):
                 power[j] = amplitude[j] * amplitude[j]
@@ -154,14 +161,17 @@ def kalman_filter(
                     e2[j] = stretch[j] * stated + floor[j]
             else:
                 fill(e2, stated, m)
-            if memory == OSCILLATOR:
-                processes.swing(t - time[i - 1] if i else 0.0, rate, a, drive == DHO, m)
-            elif drive in (OU, POWER_LAW):
-                gap = t - time[i - 1] if i else np.inf
-                for k in range(n_components):
-                    processes.relax(gap, row(rate, k), row(power, k), row(a, k), row(q, k), m)
+            gap = t - time[i - 1] if i else 0.0
+            for k in range(n_oscillators):
+                terms.swing(gap, row(oscillators, k * OSCILLATOR_ROWS), overdamps, m)
+            if one_oscillator:
+                for j in range(m * n_decaying):
+                    a[j] = exp(gap * rate[j])
+            elif drive in (OU, TERMS):
+                gap = gap if i else np.inf
+                for k in range(n_decaying):
+                    terms.relax(gap, row(rate, k), row(power, k), row(a, k), row(q, k), m)
             elif drive == WIENER:
-                gap = t - time[i - 1] if i else 0.0
                 for j in range(m):
                     a[j], q[j] = 1.0, power[j] * gap
             if memory == SECOND_LAG and i >= 2:
@@ -174,20 +184,38 @@ def kalman_filter(
             else:
                 _subtract_mean(t, mag[i], frequency, linear, start, residual, m)
 
-            if memory == NOTHING:
+            if n_states == 1:
                 states.gain_single(a, q, g, e2, covariance, gain, precision, det, m)
                 for k in range(0 if drive in (STILL, WHITE) else n_columns):
                     states.update_single(a, gain, row(state, k), row(residual, k), m)
-            elif memory == COMPONENTS:
-                states.gain_summed(n_states, a, q, g, e2, covariance, gain, precision, det, m)
+            elif one_oscillator:
+                states.gain_oscillating(
+                    a, power, oscillators, e2, covariance, gain, precision, det, m
+                )
                 for k in range(n_columns):
-                    states.update_summed(
-                        n_states, a, gain, row(state, k * n_states), row(residual, k), m
+                    states.update_oscillating(
+                        a, oscillators, gain, row(state, 3 * k), row(residual, k), m
                     )
-            elif memory == OSCILLATOR:
-                states.gain_oscillating(a, power, e2, covariance, gain, precision, det, m)
+            elif drive == TERMS:
+                states.gain_summed(
+                    n_states,
+                    n_oscillators,
+                    oscillators,
+                    a,
+                    q,
+                    g,
+                    e2,
+                    covariance,
+                    gain,
+                    precision,
+                    det,
+                    m,
+                )
                 for k in range(n_columns):
-                    states.update_oscillating(a, gain, row(state, 3 * k), row(residual, k), m)
+                    x = row(state, k * n_states)
+                    states.update_summed(
+                        n_states, n_oscillators, oscillators, a, gain, x, row(residual, k), m
+                    )
             else:
                 keeps_x = 0.0 if memory == LAST_INNOVATION else 1.0
                 states.gain_lagged(keeps_x, a, c, q, g, e2, covariance, gain, precision, det, m)
@@ -205,7 +233,7 @@ def kalman_filter(
             if len(trace) and start == 0:
                 trace[0, i], trace[1, i], trace[2, i] = a[0], gain[0], precision[0]
                 if len(trace) > 3:
-                    trace[3, i] = residual[0]
+                    trace[3, i], trace[4, i] = residual[0], g[0]
 
             if n_volatility or outliers:
                 copy(miss, row(residual, n_columns - 1), m)

@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from qso_dask.kernels.elementary import reinterpret
-from qso_dask.kernels.jit import Floats, kernel
+from qso_dask.kernels.jit import Floats, kernel, reinterpret
 
 
 @kernel

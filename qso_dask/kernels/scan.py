@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from qso_dask.kernels.elementary import cos_sin, log, reinterpret
+from qso_dask.kernels.elementary import cos_sin, log
 from qso_dask.kernels.jit import (
     LANES,
     Floats,
@@ -16,6 +16,7 @@ from qso_dask.kernels.jit import (
     inline,
     keep_alive,
     kernel,
+    reinterpret,
     row,
     scratch,
 )

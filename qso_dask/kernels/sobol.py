@@ -1,12 +1,9 @@
 """Scrambled Sobol points."""
 
-from typing import Any
-
 import numpy as np
-from numba import types
 from numpy.typing import NDArray
 
-from qso_dask.kernels.jit import Floats, at, inline, intrinsic, keep_alive, kernel
+from qso_dask.kernels.jit import Floats, at, inline, keep_alive, kernel, reverse_bits
 
 # Primitive polynomials and initial direction numbers of Joe & Kuo (2008), from dimension 2 on.
 _JOE_KUO = (
@@ -78,7 +75,7 @@ def sobol(key: int, dimensions: int, count: int, replicates: int) -> Floats:
             x ^= x * np.uint64(0xB82F1E52)
             x ^= x * np.uint64(0xC7AFE638)
             x ^= x * np.uint64(0x8D22F6E6)
-            out[j] = (np.int32(_reverse_bits(np.uint32(x))) + (2.0**31 + 0.5)) * 2.0**-32
+            out[j] = (np.int32(reverse_bits(np.uint32(x))) + (2.0**31 + 0.5)) * 2.0**-32
     keep_alive(words)
     return result
 
@@ -89,11 +86,3 @@ def _mix(x: np.uint64) -> np.uint64:
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return x ^ (x >> np.uint64(31))
-
-
-@intrinsic
-def _reverse_bits(_: Any, word: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitreverse(arguments[0])
-
-    return types.uint32(types.uint32), generate

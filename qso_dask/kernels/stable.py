@@ -1,27 +1,26 @@
 """The filter of the stable random walks; `stable_table` explains its variables."""
 
 import math
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 from numpy.typing import NDArray
 
 from qso_dask.kernels.codes import STEP_DAYS
-from qso_dask.kernels.elementary import exp, log, reinterpret
+from qso_dask.kernels.elementary import exp, log
 from qso_dask.kernels.jit import (
     LANES,
     Floats,
     Lanes,
+    add_vector,
     at,
     copy,
     inline,
-    intrinsic,
     kernel,
+    prefetch,
+    reinterpret,
     row,
     scratch,
+    singles,
 )
 from qso_dask.kernels.stable_table import (
     ALPHA_NODES,
@@ -203,7 +202,7 @@ def _fetch(corner: Lanes, beta_stride: int, alphas: int, betas: int) -> None:
     for a in range(alphas):
         for b in range(betas):
             for end in (0, 15):
-                _prefetch(corner, a * _ALPHA_STRIDE + b * beta_stride + end)
+                prefetch(corner, a * _ALPHA_STRIDE + b * beta_stride + end)
 
 
 @inline
@@ -219,55 +218,12 @@ def _interpolate(
     j: int,
 ) -> None:
     """Lane `j`'s R and its derivatives, which lie together with those of the next three shares."""
-    by_share, blended = _singles(16), _singles(4)
+    by_share, blended = singles(16), singles(4)
     for a in range(alphas):
         for b in range(betas):
             weight = row(alpha_weight, a)[j] * row(beta_weight, b)[j]
-            _add_vector(by_share, weight, corner, a * _ALPHA_STRIDE + b * beta_stride, 16)
+            add_vector(by_share, weight, corner, a * _ALPHA_STRIDE + b * beta_stride, 16)
     for k in range(4):
-        _add_vector(blended, row(share_weight, k)[j], by_share, 4 * k, 4)
+        add_vector(blended, row(share_weight, k)[j], by_share, 4 * k, 4)
     for k in range(4):
         row(taylor, k)[j] = blended[k]
-
-
-@intrinsic
-def _prefetch(_: Any, source: Any, offset: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        word = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        address = builder.bitcast(builder.gep(arguments[0], [arguments[1]]), cgutils.voidptr_t)
-        builder.call(function, [address, word(0), word(3), word(1)])  # read, keep, data
-        return context.get_dummy_value()
-
-    return types.none(source, types.intp), generate
-
-
-@intrinsic(prefer_literal=True)
-def _singles(_: Any, width: Any) -> Any:
-    """A zeroed vector of float32 on the stack."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = cgutils.alloca_once(builder, ir.VectorType(ir.FloatType(), width.literal_value))
-        builder.store(vector.type.pointee(None), vector)
-        return builder.bitcast(vector, ir.FloatType().as_pointer())
-
-    return types.CPointer(types.float32)(width), generate
-
-
-@intrinsic(prefer_literal=True)
-def _add_vector(_: Any, total: Any, weight: Any, source: Any, offset: Any, width: Any) -> Any:
-    """total[:width] += weight * source[offset:][:width], as single vector instructions."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        lanes = width.literal_value
-        vector, index = ir.VectorType(ir.FloatType(), lanes), ir.IntType(32)
-        target = builder.bitcast(arguments[0], vector.as_pointer())
-        origin = builder.bitcast(builder.gep(arguments[2], [arguments[3]]), vector.as_pointer())
-        scale = builder.insert_element(vector(None), arguments[1], index(0))
-        scale = builder.shuffle_vector(scale, scale, ir.VectorType(index, lanes)(None))
-        term = builder.fmul(scale, builder.load(origin, align=4), flags=["contract"])
-        builder.store(builder.fadd(builder.load(target), term, flags=["contract"]), target)
-        return context.get_dummy_value()
-
-    return types.none(total, types.float32, source, types.intp, width), generate

@@ -6,9 +6,10 @@
 
 import math
 
-from qso_dask.kernels.codes import MAX_COMPONENTS
+from qso_dask.kernels.codes import MAX_STATES
 from qso_dask.kernels.elementary import exp, log
 from qso_dask.kernels.jit import LANES, Lanes, copy, inline, row, scratch
+from qso_dask.kernels.terms import BACK, EVEN, ODD, OSCILLATOR_ROWS, A, B, turn
 
 
 @inline
@@ -84,6 +85,8 @@ def update_lagged(
 @inline
 def gain_summed(
     n_states: int,
+    n_oscillators: int,
+    oscillators: Lanes,
     a: Lanes,
     q: Lanes,
     g: Lanes,
@@ -94,9 +97,16 @@ def gain_summed(
     det: Lanes,
     m: int,
 ) -> None:
-    """The observation is the sum of the states. `p` is a lower triangle."""
-    cross, total = scratch(MAX_COMPONENTS), scratch(1)
-    for k in range(n_states):
+    """The states are the OU processes, each oscillator's first, and then each one's second.
+
+    The observation is the sum of all but those last. An oscillator's part of `p` counts from its
+    stationary covariance, so that a step adds nothing to it; its `a` is 1 and its `q` is 0.
+    """
+    cross, total, n_observed = scratch(MAX_STATES), scratch(1), n_states - n_oscillators
+    for k in range(n_oscillators):
+        block = row(oscillators, k * OSCILLATOR_ROWS)
+        _turn_covariance(block, n_observed - n_oscillators + k, n_observed + k, n_states, p, m)
+    for k in range(n_observed):
         own, diagonal = row(cross, k), row(p, k * (k + 3) // 2)
         for j in range(m):
             own[j] = diagonal[j] = diagonal[j] * row(a, k)[j] * row(a, k)[j] + g[j] * row(q, k)[j]
@@ -107,8 +117,18 @@ def gain_summed(
                 own[j] += pair[j]
             for j in range(m):
                 row(cross, n)[j] += pair[j]
+    for k in range(n_oscillators):
+        block, second = row(oscillators, k * OSCILLATOR_ROWS), n_observed + k
+        copy(row(cross, second), row(block, B), m)
+        for n in range(n_observed):
+            pair = _entry(p, second, n)
+            for j in range(m):
+                pair[j] *= row(a, n)[j]
+                row(cross, second)[j] += pair[j]
+        for j in range(m):
+            row(cross, second - n_oscillators)[j] += row(block, A)[j]
     copy(total, e2, m)
-    for k in range(n_states):
+    for k in range(n_observed):
         for j in range(m):
             total[j] += row(cross, k)[j]
     for j in range(m):
@@ -125,8 +145,45 @@ def gain_summed(
 
 
 @inline
-def update_summed(n_states: int, a: Lanes, gain: Lanes, x: Lanes, value: Lanes, m: int) -> None:
-    for k in range(n_states):
+def _entry(p: Lanes, k: int, n: int) -> Lanes:
+    return row(p, max(k, n) * (max(k, n) + 1) // 2 + min(k, n))
+
+
+@inline
+def _turn_covariance(block: Lanes, one: int, other: int, n_states: int, p: Lanes, m: int) -> None:
+    for n in range(n_states):
+        if n != one and n != other:
+            turn(block, _entry(p, one, n), _entry(p, other, n), m)
+    p11, p21, p22, p12 = (
+        _entry(p, one, one),
+        _entry(p, other, one),
+        _entry(p, other, other),
+        scratch(1),
+    )
+    copy(p12, p21, m)
+    for side in range(2):
+        turn(block, p11, p21 if side else p12, m)
+        turn(block, p12 if side else p21, p22, m)
+
+
+@inline
+def update_summed(
+    n_states: int,
+    n_oscillators: int,
+    oscillators: Lanes,
+    a: Lanes,
+    gain: Lanes,
+    x: Lanes,
+    value: Lanes,
+    m: int,
+) -> None:
+    n_observed = n_states - n_oscillators
+    for k in range(n_oscillators):
+        second = n_observed + k
+        turn(
+            row(oscillators, k * OSCILLATOR_ROWS), row(x, second - n_oscillators), row(x, second), m
+        )
+    for k in range(n_observed):
         for j in range(m):
             row(x, k)[j] *= row(a, k)[j]
             value[j] -= row(x, k)[j]
@@ -137,22 +194,30 @@ def update_summed(n_states: int, a: Lanes, gain: Lanes, x: Lanes, value: Lanes, 
 
 @inline
 def gain_oscillating(
-    a: Lanes, power: Lanes, e2: Lanes, p: Lanes, gain: Lanes, precision: Lanes, det: Lanes, m: int
+    a: Lanes,
+    power: Lanes,
+    block: Lanes,
+    e2: Lanes,
+    p: Lanes,
+    gain: Lanes,
+    precision: Lanes,
+    det: Lanes,
+    m: int,
 ) -> None:
-    """The states are an OU process and an oscillator's two; the first two are observed.
+    """`gain_summed` for one OU process and one oscillator, in a single loop.
 
-    Here `p` counts from the stationary covariance, so that a step adds nothing to it.
+    Here all of `p` counts from the stationary covariance.
     """
     p00, p10, p11, p20, p21, p22 = p, row(p, 1), row(p, 2), row(p, 3), row(p, 4), row(p, 5)
     for j in range(m):
-        a0, even, odd, back = a[j], row(a, 1)[j], row(a, 2)[j], row(a, 3)[j]
+        a0, even, odd, back = a[j], row(block, EVEN)[j], row(block, ODD)[j], row(block, BACK)[j]
         u1, u2 = even * p11[j] + odd * p21[j], even * p21[j] + odd * p22[j]
         w1, w2 = back * p11[j] + even * p21[j], back * p21[j] + even * p22[j]
         v00 = a0 * a0 * p00[j]
         v10, v20 = a0 * (even * p10[j] + odd * p20[j]), a0 * (back * p10[j] + even * p20[j])
         v11, v21, v22 = u1 * even + u2 * odd, w1 * even + w2 * odd, w1 * back + w2 * even
-        c0, c1 = power[j] + v00 + v10, row(power, 1)[j] + v10 + v11
-        c2 = row(power, 2)[j] + v20 + v21
+        c0, c1 = power[j] + v00 + v10, row(block, A)[j] + v10 + v11
+        c2 = row(block, B)[j] + v20 + v21
         total = max(c0 + c1, 0.0) + e2[j]
         det[j] *= total
         precision[j] = 1.0 / total
@@ -163,13 +228,15 @@ def gain_oscillating(
 
 
 @inline
-def update_oscillating(a: Lanes, gain: Lanes, x: Lanes, value: Lanes, m: int) -> None:
+def update_oscillating(a: Lanes, block: Lanes, gain: Lanes, x: Lanes, value: Lanes, m: int) -> None:
     for j in range(m):
         u, v = row(x, 1)[j], row(x, 2)[j]
-        x0, x1 = a[j] * x[j], row(a, 1)[j] * u + row(a, 2)[j] * v
+        x0, x1 = a[j] * x[j], row(block, EVEN)[j] * u + row(block, ODD)[j] * v
         value[j] -= x0 + x1
         x[j], row(x, 1)[j] = x0 + gain[j] * value[j], x1 + row(gain, 1)[j] * value[j]
-        row(x, 2)[j] = row(a, 3)[j] * u + row(a, 1)[j] * v + row(gain, 2)[j] * value[j]
+        row(x, 2)[j] = (
+            row(block, BACK)[j] * u + row(block, EVEN)[j] * v + row(gain, 2)[j] * value[j]
+        )
 
 
 @inline

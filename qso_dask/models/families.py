@@ -1,7 +1,7 @@
 """The families of distributions that a priors file can name."""
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,27 @@ from qso_dask.kernels.codes import MAX_TAILS
 from qso_dask.yaml_file import Strict
 
 
-class Flat(Strict):
-    """A density of 1 per mag, so that an evidence is that of the differences between magnitudes."""
+class Family(Strict):
+    """A prior. Its settings may also be given by position."""
+
+    def __init__(self, *values: Any, **settings: Any) -> None:
+        names = [name for name in type(self).model_fields if name != "family"]
+        if len(values) > len(names):
+            raise TypeError(f"{type(self).__name__} takes {', '.join(names) or 'no settings'}")
+        super().__init__(**dict(zip(names, values, strict=False)), **settings)
+
+    def __repr_args__(self) -> Any:
+        return [(name, value) for name, value in super().__repr_args__() if name != "family"]
+
+
+class Flat(Family):
+    """For `mean`: a density of 1 per mag. An evidence is then of the differences of magnitudes.
+
+    Examples
+    --------
+    >>> Flat()
+    Flat()
+    """
 
     family: Literal["flat"] = "flat"
 
@@ -23,28 +42,85 @@ class Flat(Strict):
         return math.inf
 
 
-class NormalAboutMedian(Strict):
-    """Normal about the curve's own median magnitude."""
+class NormalAboutMedian(Family):
+    """For `mean`: normal about the curve's own median magnitude.
+
+    Parameters
+    ----------
+    sd : float
+        Its standard deviation, in mag.
+
+    Examples
+    --------
+    >>> NormalAboutMedian(0.3)
+    NormalAboutMedian(sd=0.3)
+    """
 
     family: Literal["normal_about_median"] = "normal_about_median"
     sd: float = Field(gt=0)
 
 
-class Rayleigh(Strict):
-    """With a uniform phase, the cosine and sine coefficients are Normal(0, scale^2)."""
+class Rayleigh(Family):
+    """For a sinusoid's `amplitude`: its cosine and sine coefficients are Normal(0, scale^2).
+
+    Parameters
+    ----------
+    scale : float
+        In mag.
+
+    Examples
+    --------
+    >>> Rayleigh(0.2)
+    Rayleigh(scale=0.2)
+    """
 
     family: Literal["rayleigh"] = "rayleigh"
     scale: float = Field(gt=0)
 
 
-class Log10Bell(Strict):
+class Log10Bell(Family):
     """A prior with a centre and a width in log10."""
 
     log10_mean: float = Field(ge=-12, le=12)
     log10_sd: float = Field(gt=0, le=5)
 
 
+class Normal(Family):
+    """Normal, for a parameter of your own that may have either sign.
+
+    Parameters
+    ----------
+    mean, sd : float
+        Its mean and standard deviation.
+
+    Examples
+    --------
+    >>> Normal(0, 1e-4)
+    Normal(mean=0.0, sd=0.0001)
+    """
+
+    family: Literal["normal"] = "normal"
+    mean: float
+    sd: float = Field(gt=0)
+
+    def draw(self, rng: np.random.Generator, size: int) -> Floats:
+        return rng.normal(self.mean, self.sd, size)
+
+
 class LogNormal(Log10Bell):
+    """Normal in the logarithm.
+
+    Parameters
+    ----------
+    log10_mean, log10_sd : float
+        The mean and standard deviation of the log10.
+
+    Examples
+    --------
+    >>> LogNormal(2.5, 0.5)
+    LogNormal(log10_mean=2.5, log10_sd=0.5)
+    """
+
     family: Literal["lognormal"] = "lognormal"
 
     def draw(self, rng: np.random.Generator, size: int) -> Floats:
@@ -90,7 +166,7 @@ class HeavyLogNormal(Log10Bell):
         return 10 ** rng.normal(*bells[component].T)
 
 
-class Bounded(Strict):
+class Bounded(Family):
     low: float
     high: float
 
@@ -113,6 +189,19 @@ class Bounded(Strict):
 
 
 class Uniform(Bounded):
+    """Uniform.
+
+    Parameters
+    ----------
+    low, high : float
+        Its ends.
+
+    Examples
+    --------
+    >>> Uniform(0, 1)
+    Uniform(low=0.0, high=1.0)
+    """
+
     family: Literal["uniform"] = "uniform"
 
     def quantile(self, fraction: Floats) -> Floats:
@@ -124,6 +213,19 @@ class Uniform(Bounded):
 
 
 class LogUniform(Bounded):
+    """Uniform in the logarithm.
+
+    Parameters
+    ----------
+    low, high : float
+        Its ends.
+
+    Examples
+    --------
+    >>> LogUniform(1, 100)
+    LogUniform(low=1.0, high=100.0)
+    """
+
     family: Literal["loguniform"] = "loguniform"
     low: float = Field(gt=0)
 
@@ -174,6 +276,7 @@ Prior = Annotated[
     Flat
     | NormalAboutMedian
     | Rayleigh
+    | Normal
     | LogNormal
     | HeavyLogNormal
     | Uniform
@@ -182,3 +285,8 @@ Prior = Annotated[
     | Periodogram,
     Field(discriminator="family"),
 ]
+
+
+def plain(prior: Prior) -> dict[str, Any]:
+    """As a priors file has it."""
+    return {"family": prior.family, **prior.model_dump()}

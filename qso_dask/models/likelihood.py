@@ -1,8 +1,9 @@
 """The likelihood of a curve under a model."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,15 +11,13 @@ from numpy.typing import ArrayLike
 from qso_dask.curves.curve import LightCurve
 from qso_dask.curves.units import in_unit
 from qso_dask.errors import InputError
-from qso_dask.kernels.codes import CHI_SQUARE, GENERATE, PRODUCTS
+from qso_dask.kernels.codes import CHI_SQUARE, GENERATE, NOTHING, PRODUCTS, TERMS
 from qso_dask.kernels.jit import Floats
 from qso_dask.kernels.kalman import kalman_filter
-from qso_dask.kernels.stable import stable_filter
-from qso_dask.kernels.stable_table import stable_table
 from qso_dask.models.model import Model
 from qso_dask.models.parameters import Parameter
-from qso_dask.models.parts import StableWalk
 from qso_dask.models.registry import select_model
+from qso_dask.options import MagErrors, Mags, OneModel, Times, Values, public
 
 NO_ROWS = np.empty((0, 0))
 
@@ -40,10 +39,19 @@ class Points:
         return Points(*(np.take(part, columns, axis=1) for part in parts))  # type: ignore[arg-type]
 
 
+class Innovations(NamedTuple):
+    """Of each epoch, given those before it."""
+
+    precision: Floats
+    miss: Floats
+    """The magnitude less its prediction."""
+    volatility: Floats
+
+
 class Likelihood:
     """One model on one curve. Magnitudes count from `level`, by default their median.
 
-    For a stable walk, a `rough` one is quicker, and only fit to guide a search.
+    A `rough` one may be quicker, and is only fit to guide a search.
     """
 
     def __init__(
@@ -53,23 +61,35 @@ class Likelihood:
         self.level = curve.median if level is None else level
         time = curve.time - curve.time[len(curve) // 2]
         self.data = (time, curve.mag - self.level, curve.mag_err**2)
-        self._fixed = (*self.data, model.structure)
+        self._kind = *(model.process.recursion or (TERMS, NOTHING)), len(model.process.names)
 
     def __call__(self, points: Points) -> Floats:
         """The ln likelihood of each point."""
-        if isinstance(self.model.process, StableWalk):
-            walk = (points.linear[0], points.noise)
-            return stable_filter(*self.data, *walk, stable_table(), NO_ROWS, self._rough)
-        rows = (points.noise, points.frequency, points.linear)
-        filtered = kalman_filter(*self._fixed, *rows, NO_ROWS, CHI_SQUARE)
+        if not (process := self.model.process).gaussian:
+            mean = points.linear[0] + self.level
+            return process.log_likelihood(self.curve, mean, points.noise, self._rough)
+        filtered = self._filter(points.noise, points.frequency, points.linear, NO_ROWS, CHI_SQUARE)
         with np.errstate(invalid="ignore"):  # at absurd values, as a tau of 1e17, both can overflow
             log_likelihood: Floats = -0.5 * (filtered[0] + filtered[1])
         log_likelihood[log_likelihood == np.inf] = np.nan
         return log_likelihood
 
+    def _filter(self, noise: Floats, *rest: Any, data: Any = None) -> Floats:
+        """`rest` holds the arguments of `kalman_filter` that follow `noise`."""
+        process = self.model.process
+        rows, n_oscillators = (noise, 0) if process.recursion else process.coefficients(noise)
+        structure = *self._kind, self.model.errors.code, n_oscillators
+        time, mag, variance = data or self.data
+        return kalman_filter(time, mag, variance, structure, rows, noise, *rest)
+
     def products(self, noise: Floats, frequency: Floats, linear: Floats = NO_ROWS) -> Floats:
         """The filter's products. Only outliers and a volatility need `linear`."""
-        return kalman_filter(*self._fixed, noise, frequency, linear, NO_ROWS, PRODUCTS)
+        return self._filter(noise, frequency, linear, NO_ROWS, PRODUCTS)
+
+    @property
+    def has_one_state(self) -> bool:
+        """Whether a `trace` describes the whole filter."""
+        return self._kind[1] == NOTHING and self.model.shape == (1, 0)
 
     def trace(self, noise: Floats) -> Floats:
         """The filter's decay, gain and precision at each epoch, under one column of `noise`.
@@ -77,81 +97,72 @@ class Likelihood:
         Outliers and volatility are left out.
         """
         trace = np.empty((3, len(self.curve)))
-        kalman_filter(*self._fixed, noise[: self.model.n_steady], NO_ROWS, NO_ROWS, trace, PRODUCTS)
+        self._filter(noise[: self.model.n_steady], NO_ROWS, NO_ROWS, trace, PRODUCTS)
         return trace
 
-    def innovations(self, point: Points) -> Floats:
-        """Of a Gaussian model at one point: the precision of each prediction, then its error."""
-        trace = np.empty((4, len(self.curve)))
-        kalman_filter(*self._fixed, point.noise, point.frequency, point.linear, trace, CHI_SQUARE)
-        return trace[2:]
-
-    def forecasts(self, point: Points) -> tuple[Floats, Floats]:
-        """The mean and variance of each true magnitude, given one point and the epochs before it.
-
-        For a stable walk they leave out the step from the last of those epochs.
-        """
-        if isinstance(self.model.process, StableWalk):
-            trace = np.zeros((2, len(self.curve)))
-            trace[0, 0] = point.linear[0, 0]
-            stable_filter(*self.data, point.linear[0], point.noise, stable_table(), trace, False)
-            return trace[0] + self.level, trace[1]
-        precision, miss = self.innovations(point)
-        values = dict(zip((p.name for p in self.model.noise), point.noise[:, 0], strict=True))
-        measured = self.model.errors.variance(values, self.data[2])
-        return self.curve.mag - miss, (1 / precision - measured).clip(0)
+    def innovations(self, point: Points) -> Innovations:
+        """Of a Gaussian model at one point."""
+        trace = np.empty((5, len(self.curve)))
+        self._filter(point.noise, point.frequency, point.linear, trace, CHI_SQUARE)
+        return Innovations(*trace[2:])
 
     def generate(self, point: Points, normals: Floats) -> Floats:
         """Magnitudes at this curve's times and errors, whose prediction errors are `normals`."""
-        time, _, variance, structure = self._fixed
-        mag, rows = normals.copy(), (point.noise, point.frequency, point.linear)
-        kalman_filter(time, mag, variance, structure, *rows, NO_ROWS, GENERATE)
+        (time, _, variance), mag = self.data, normals.copy()
+        rows = point.noise, point.frequency, point.linear
+        self._filter(*rows, NO_ROWS, GENERATE, data=(time, mag, variance))
         return mag + self.level
+
+    def point(self, values: Mapping[str, float]) -> Points:
+        """From a value for each of the model's parameters, by name."""
+        return self.to_points(np.array([[values[name]] for name in self.model.names], float))
 
     def to_points(self, values: Floats) -> Points:
         """From a row of `values` for each of the model's parameters."""
-        end = len(self.model.mean.parameters)
-        amplitude, frequency = values[1:end:3], 1 / values[2:end:3]
-        phase = values[3:end:3] - self._first_phase(frequency)
+        amplitude, period, phase = self.model.mean.waves(values).swapaxes(0, 1)
+        frequency = 1 / period
+        phase = phase - self._first_phase(frequency)
         linear = np.empty((1 + 2 * len(frequency), values.shape[1]))
         linear[0] = values[0] - self.level
         linear[1::2], linear[2::2] = amplitude * np.cos(phase), -amplitude * np.sin(phase)
-        return Points(linear, frequency, values[end:])
+        return Points(linear, frequency, values[len(self.model.mean.parameters) :])
 
     def to_values(self, points: Points) -> Floats:
         """The reverse of `to_points`."""
-        end = len(self.model.mean.parameters)
         values = np.empty((len(self.model.parameters), points.noise.shape[1]))
-        values[0], values[end:] = points.linear[0] + self.level, points.noise
+        values[0] = points.linear[0] + self.level
+        values[len(self.model.mean.parameters) :] = points.noise
         if self.model.periodic:
+            amplitude, period, phase = self.model.mean.waves(values).swapaxes(0, 1)
             even, odd = points.linear[1::2], points.linear[2::2]
-            phase = self._first_phase(points.frequency) - np.arctan2(odd, even)
-            values[1:end:3] = np.sqrt(even * even + odd * odd)
-            values[2:end:3], values[3:end:3] = 1 / points.frequency, phase % (2 * math.pi)
+            amplitude[:], period[:] = np.sqrt(even * even + odd * odd), 1 / points.frequency
+            phase[:] = (self._first_phase(points.frequency) - np.arctan2(odd, even)) % (2 * math.pi)
         return values
 
     def _first_phase(self, frequency: Floats) -> Floats:
         return 2 * math.pi * self.data[0][0] * frequency
 
 
+@public
 def log_likelihood(
-    model: str | Model, t: ArrayLike, mag: ArrayLike, mag_err: ArrayLike, **parameters: ArrayLike
-) -> np.ndarray[Any, np.dtype[np.float64]]:
-    """The natural logarithm of a curve's likelihood. The parameters broadcast against each other.
+    model: OneModel, t: Times, mag: Mags, mag_err: MagErrors, **parameters: Values
+) -> Floats:
+    """The natural logarithm of a curve's likelihood.
 
+    Returns
+    -------
+    ndarray
+        Of the shape to which the parameters broadcast.
+
+    Examples
+    --------
     >>> t, mag, mag_err = [0, 3, 40], [20.0, 20.1, 19.8], [0.02, 0.03, 0.02]
     >>> log_likelihood("ou", t, mag, mag_err, mean=20, sigma=[0.01, 0.03], tau=300).round(3)
     array([-4.962,  0.311])
     """
     model = select_model(model)
-    curve = LightCurve.from_arrays(t, mag, mag_err)
-    names = [parameter.name for parameter in model.parameters]
-    if set(parameters) != set(names):
-        raise InputError(
-            f"The model {model.name} takes {', '.join(names)}, "
-            f"but was given {', '.join(parameters) or 'no parameter'}"
-        )
-    columns = [checked(parameter, parameters[parameter.name]) for parameter in model.parameters]
+    curve = LightCurve(t, mag, mag_err)
+    names, columns = model.names, list(all_checked(model, parameters).values())
     try:
         shape = np.broadcast_shapes(*(column.shape for column in columns))
     except ValueError:
@@ -162,6 +173,16 @@ def log_likelihood(
         values[k] = column
     likelihood = Likelihood(model, curve)
     return likelihood(likelihood.to_points(values.reshape(len(names), -1))).reshape(shape)
+
+
+def all_checked(model: Model, given: Mapping[str, ArrayLike]) -> dict[str, Floats]:
+    """A user's values of all the model's parameters, in their order."""
+    if set(given) != set(model.names):
+        raise InputError(
+            f"The model {model.name} takes {', '.join(model.names)}, "
+            f"but was given {', '.join(given) or 'no parameter'}"
+        )
+    return {p.name: checked(p, given[p.name]) for p in model.parameters}
 
 
 def checked(parameter: Parameter, given: ArrayLike) -> Floats:

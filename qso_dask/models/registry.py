@@ -1,20 +1,27 @@
 """The built-in models and their sets."""
 
-from collections.abc import Iterable
+import runpy
+import sys
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from os import PathLike
+from pathlib import Path
 
-from qso_dask.errors import InputError, did_you_mean
+from qso_dask.errors import InputError, cause_of, did_you_mean
 from qso_dask.models.model import Model
 from qso_dask.models.parts import (
     Arch,
     Car2,
     Car2Equal,
     Car2Fixed,
+    Carma,
     Carma11,
     CauchyWalk,
     DampedOscillator,
     Garch,
     Jitter,
     JitterAndOutliers,
+    Matern32,
     OrnsteinUhlenbeck,
     OrnsteinUhlenbeckSum,
     Outliers,
@@ -103,6 +110,11 @@ _MODERN = (
     Model("ou_qpo", label="OU process + quasi-periodic oscillation", process=QuasiPeriodic()),
     Model("power_law", label="bending power-law spectrum", process=PowerLaw()),
 )
+_OTHERS = (
+    Model("matern32", label="Matern 3/2 process", process=Matern32()),
+    Model("carma_2_1", label="continuous-time CARMA(2,1) process", process=Carma(2, 1)),
+    Model("carma_3_2", label="continuous-time CARMA(3,2) process", process=Carma(3, 2)),
+)
 _ROBUST = tuple(
     Model(
         f"{name}_robust",
@@ -118,7 +130,7 @@ _ROBUST = tuple(
     )
 )
 
-MODELS = {model.name: model for model in _PAPER + _SUMS + _MODERN + _ROBUST}
+MODELS = {model.name: model for model in _PAPER + _SUMS + _MODERN + _ROBUST + _OTHERS}
 ALIASES = {"drw": "ou"}
 TRUE_MODEL = "true_model"
 """The per-object column that names each simulated curve's model."""
@@ -127,9 +139,7 @@ SETS = {
     "paper": tuple(model.name for model in _PAPER),
     "table1": tuple(model.name for model in _PAPER if model.kind != "composite"),
     "gaussian": tuple(
-        model.name
-        for model in _PAPER
-        if not (model.periodic or isinstance(model.process, StableWalk))
+        model.name for model in _PAPER if model.process.gaussian and not model.periodic
     ),
     "mixtures": ("ou", *(model.name for model in _SUMS)),
     "modern": ("ou", *(model.name for model in _MODERN)),
@@ -141,15 +151,19 @@ DEFAULT_MODELS = "standard"
 ModelSpec = str | Model | Iterable[str | Model]
 
 
-def select_models(spec: ModelSpec = DEFAULT_MODELS) -> tuple[Model, ...]:
+def select_models(
+    spec: ModelSpec = DEFAULT_MODELS, own: Mapping[str, Model] = {}
+) -> tuple[Model, ...]:
     """The models named by `spec`, each once, in the order given.
+
+    A Python file stands for the models that it defines. The `own` models are known by name too.
 
     >>> [model.name for model in select_models("wiener, DRW,ou")]
     ['wiener', 'ou']
     """
     chosen: dict[str, Model] = {}
-    for item in [spec] if isinstance(spec, str | Model) else spec:
-        for model in [item] if isinstance(item, Model) else _look_up(str(item)):
+    for item in [spec] if isinstance(spec, str | Model | PathLike) else spec:
+        for model in [item] if isinstance(item, Model) else _look_up(str(item), own):
             if model != chosen.setdefault(model.name, MODELS.get(model.name, model)):
                 raise InputError(f"Two different models are named {model.name!r}; rename yours")
     if not chosen:
@@ -165,10 +179,46 @@ def select_model(spec: str | Model) -> Model:
     return model
 
 
-def _look_up(text: str) -> Iterable[Model]:
-    for word in text.lower().replace(",", " ").split():
-        for name in SETS.get(word, [ALIASES.get(word, word)]):
-            if name not in MODELS:
-                hint = did_you_mean(name, [*MODELS, *SETS])
+def words(text: str) -> list[str]:
+    """The names in a list that commas or spaces divide. A file's path may hold spaces."""
+    items = (item.strip() for item in text.split(","))
+    return [word for item in items for word in ([item] if is_file(item) else item.split())]
+
+
+def is_file(word: str) -> bool:
+    """Whether this stands for the models of a Python file."""
+    return word.endswith(".py")
+
+
+def _look_up(text: str, own: Mapping[str, Model]) -> Iterable[Model]:
+    known = {**own, **MODELS}
+    for word in words(text):
+        if is_file(word):
+            yield from _defined_in(Path(word).expanduser())
+            continue
+        for name in SETS.get(word := word.lower(), [ALIASES.get(word, word)]):
+            if name not in known:
+                hint = did_you_mean(name, [*known, *SETS])
                 raise InputError(f"Unknown model {name!r}.{hint} `qso-dask models` lists them all")
-            yield MODELS[name]
+            yield known[name]
+
+
+def _defined_in(path: Path) -> tuple[Model, ...]:
+    if not path.is_file():
+        raise InputError(f"The file of models {path} does not exist")
+    return _run_file(path.resolve(), path.read_bytes())
+
+
+@lru_cache
+def _run_file(path: Path, content: bytes) -> tuple[Model, ...]:
+    """Once for each `content`, so that a file gives the same models wherever it is named."""
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    try:
+        names = runpy.run_path(str(path), run_name="<models>")
+    except Exception as error:
+        raise InputError(f"In the file of models {path}: {cause_of(error)}") from error
+    lists = (value if isinstance(value, list | tuple) else [value] for value in names.values())
+    if not (models := [item for items in lists for item in items if isinstance(item, Model)]):
+        raise InputError(f"{path} defines no model; it needs a line such as MINE = qd.Model(...)")
+    return tuple(models)

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from qso_dask.curves.curve import LightCurve
-from qso_dask.kernels import codes
 from qso_dask.kernels.jit import Floats
 from qso_dask.models.families import Flat, HeavyLogNormal, NormalAboutMedian, Rayleigh
 from qso_dask.models.likelihood import Likelihood
 from qso_dask.models.model import Model
-from qso_dask.models.parts import Errors, Outliers, StableWalk
+from qso_dask.models.parts import Errors, Outliers
 from qso_dask.models.priors import Priors
+
+_TRIAL_DRAWS = 5
 
 
 def draw_parameters(
@@ -57,7 +58,7 @@ def draw_noise(
             if component is None:
                 component = np.searchsorted(np.cumsum(prior.shares[:-1]), rng.random(size))
             rows.append(prior.draw_within(rng, component))
-    return np.array(rows).reshape(-1, size)
+    return np.array(rows, float).reshape(-1, size)
 
 
 def simulate_mags(
@@ -73,27 +74,27 @@ def simulate_mags(
     `normals`, if given, are the standardised prediction errors of a Gaussian model, or of one with
     outliers once `rng` has chosen their epochs.
     """
-    if isinstance(model.process, StableWalk):
-        return values["mean"] + _stable_walk(values, time, rng) + rng.normal(0, mag_err)
+    if not model.process.gaussian:
+        own = {name: values[name] for name in model.process.names}
+        return values["mean"] + model.process.simulate(time, rng, **own) + rng.normal(0, mag_err)
     if isinstance(model.errors, Outliers):
         bad = rng.random(len(time)) < values["outlier_fraction"]
         usual = np.sqrt(model.errors.variance(values, mag_err**2))
         mag_err = np.hypot(usual, bad * values["outlier_scatter"])
-        model = replace(model, errors=Errors())
+        model = replace(model, errors=Errors(), priors={})
     normals = rng.standard_normal(len(time)) if normals is None else normals
-    column = np.array([[values[parameter.name]] for parameter in model.parameters], dtype=float)
-    likelihood = Likelihood(model, LightCurve(time, np.zeros(len(time)), mag_err), level=0.0)
-    return likelihood.generate(likelihood.to_points(column), normals)
+    curve = LightCurve.unchecked(time, np.zeros(len(time)), mag_err)
+    likelihood = Likelihood(model, curve, level=0.0)
+    return likelihood.generate(likelihood.point(values), normals)
 
 
-def _stable_walk(values: Mapping[str, float], time: Floats, rng: np.random.Generator) -> Floats:
-    alpha, beta = values.get("alpha", 1.0), values.get("beta", 0.0)
-    scale = values["gamma"] * (np.diff(time, prepend=time[0]) / codes.STEP_DAYS) ** (1 / alpha)
-    if (alpha, beta) == (1, 0):
-        return (scale * rng.standard_cauchy(len(time))).cumsum()
-    from scipy.stats import levy_stable  # slow to import, and needed nowhere else
+def fingerprint(model: Model, priors: Priors) -> list[str]:
+    """The likelihoods of a fixed curve at fixed draws from the priors, which a change would alter.
 
-    steps = scale * levy_stable.rvs(alpha, beta, size=len(time), random_state=rng)
-    if alpha == 1:
-        steps += beta * 2 / math.pi * scale * np.log(np.where(scale > 0, scale, 1))
-    return steps.cumsum()
+    A user's code has no version to go by. This also meets its errors before a run starts.
+    """
+    rng, time = np.random.default_rng(0), 55_000 + np.arange(24) ** 2.5
+    likelihood = Likelihood(model, LightCurve(time, 20 + 0.1 * np.sin(time), 0.03))
+    draws = [draw_parameters(model, priors, rng, baseline=1e9) for _ in range(_TRIAL_DRAWS)]
+    points = likelihood.to_points(np.array([[own[name] for own in draws] for name in model.names]))
+    return [f"{value:.6g}" for value in likelihood(points)]

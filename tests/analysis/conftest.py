@@ -7,7 +7,7 @@ import zarr
 
 import qso_dask as qd
 from qso_dask import analysis
-from qso_dask.evidence.result import Status
+from qso_dask.inference.result import Status
 from tests.survey.harness import thread_client
 from tests.truth import simulated
 

@@ -8,7 +8,7 @@ from qso_dask import InputError
 from qso_dask.analysis import blocks
 from qso_dask.analysis.confidence import class_table, confidence_table
 from qso_dask.analysis.odds import bayes_factor, best_model, model_probabilities
-from qso_dask.evidence.result import Status
+from qso_dask.inference.result import Status
 
 CLASSES = ["deterministic", "stochastic", "stochastic", "deterministic", "stochastic", "composite"]
 

@@ -36,7 +36,7 @@ def test_csv_keeps_precision_and_holds_no_formula(table):
 
 
 def test_latex_escapes_every_special_character(table):
-    lines = table.to_latex().splitlines()
+    lines = [" ".join(line.split()) for line in table.to_latex().splitlines()]
     assert lines[1] == r"\caption{A \textless{}b\textgreater{}title. 100\% of {*}all{*}}"
     assert lines[8] == r"\$\textbackslash{}frac\{\$ 5\% a\_b \& \{c\} & 1,000 & $-$0.333 \\"
     assert lines[13].startswith("{[}a{]}(b) & ")

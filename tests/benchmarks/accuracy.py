@@ -10,9 +10,9 @@ import sys
 
 import numpy as np
 
-from qso_dask.evidence.estimate import estimate, warm_up
-from qso_dask.evidence.result import Status
-from qso_dask.evidence.settings import DEFAULT_FIT, EstimatorSettings
+from qso_dask.inference.estimate import estimate, warm_up
+from qso_dask.inference.result import Status
+from qso_dask.inference.settings import DEFAULT_FIT, EstimatorSettings
 from qso_dask.models.priors import load_priors
 from qso_dask.models.registry import select_models
 from tests.benchmarks.evidence import timed

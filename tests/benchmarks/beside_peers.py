@@ -13,8 +13,8 @@ from importlib.util import find_spec
 import numpy as np
 
 import qso_dask as qd
-from qso_dask.evidence.estimate import warm_up
-from qso_dask.evidence.result import STATISTICS, Flag
+from qso_dask.inference.estimate import warm_up
+from qso_dask.inference.result import STATISTICS, Flag
 from qso_dask.models.priors import load_priors
 from qso_dask.models.registry import select_models
 from tests.benchmarks import peers

@@ -9,8 +9,8 @@ import numpy as np
 
 import qso_dask as qd
 from qso_dask.curves.curve import LightCurve
-from qso_dask.evidence.estimate import estimate, warm_up
-from qso_dask.evidence.settings import DEFAULT_FIT, EstimatorSettings
+from qso_dask.inference.estimate import estimate, warm_up
+from qso_dask.inference.settings import DEFAULT_FIT, EstimatorSettings
 from qso_dask.models.priors import load_priors
 from qso_dask.models.registry import MODELS, SETS, select_models
 from qso_dask.models.simulation import simulate_mags
@@ -74,7 +74,9 @@ def lengths():
     rng, values = np.random.default_rng(0), {"mean": 19, "sigma": 0.01, "tau": 300}
     for size in (15, 60, 250, 1000, 4000):
         time, error = np.sort(rng.uniform(0, 3000, size)), np.full(size, 0.02)
-        curve = LightCurve(time, simulate_mags(MODELS["ou"], values, time, error, rng), error)
+        curve = LightCurve.unchecked(
+            time, simulate_mags(MODELS["ou"], values, time, error, rng), error
+        )
         seconds = sum(task(curve, name, load_priors())[0] for name in SETS["paper"])
         print(f"paper, {size} epochs: {seconds:.2f} s, {seconds / size * 1e3:.2f} ms an epoch")
 

@@ -9,9 +9,9 @@ from unittest.mock import patch
 import numpy as np
 
 from qso_dask.curves.curve import LightCurve
-from qso_dask.evidence import pair_search
-from qso_dask.evidence.estimate import estimate
-from qso_dask.evidence.settings import EstimatorSettings
+from qso_dask.inference.estimate import estimate
+from qso_dask.inference.searches import pair_search
+from qso_dask.inference.settings import EstimatorSettings
 from qso_dask.models.registry import MODELS, select_models
 from qso_dask.models.simulation import draw_parameters, simulate_mags
 from tests.benchmarks.sample import stripe82_curves
@@ -33,7 +33,7 @@ def inject(name, cadence, rng):
         if key.startswith(("period", "amplitude")):
             values[key] = 10 ** (rng.uniform(0, 4) if "period" in key else rng.uniform(-1.7, -0.3))
     mag = simulate_mags(MODELS[name], values, cadence.time, cadence.mag_err, rng)
-    return LightCurve.from_arrays(cadence.time, mag, cadence.mag_err)
+    return LightCurve(cadence.time, mag, cadence.mag_err)
 
 
 def exhaustive(curve):

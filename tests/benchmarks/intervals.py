@@ -9,17 +9,13 @@ import time
 import numpy as np
 import pandas as pd
 
+import qso_dask as qd
 from qso_dask.curves.cadences import stripe82_like
 from qso_dask.curves.curve import LightCurve
-from qso_dask.evidence import summary
-from qso_dask.evidence.adaptive import integrate
-from qso_dask.evidence.estimate import adaptive_posterior
-from qso_dask.evidence.integral import Stream
-from qso_dask.evidence.settings import DEFAULT_TARGET_ERROR
-from qso_dask.models.likelihood import Likelihood
-from qso_dask.models.population import Population, can_run_away
+from qso_dask.inference import summary
 from qso_dask.models.priors import load_priors
 from qso_dask.models.registry import select_models
+from qso_dask.models.simulated import Population
 
 TOLERANCE = 0.05
 
@@ -33,24 +29,19 @@ def trials(model, count, seed=0):
 
 
 def _trial(model, priors, simulated):
-    """The steps of `estimate`, since the weighted samples are needed besides its percentiles."""
-    curve = LightCurve.from_arrays(*simulated[:3])
-    stream, likelihood = Stream(0, model.name, curve.digest), Likelihood(model, curve)
-    posterior = adaptive_posterior(likelihood, priors, stream, 1)
-    integral = integrate(posterior, stream, DEFAULT_TARGET_ERROR, 1)
-    stored = summary.summarise(posterior, integral, stream, fit=False)
+    curve = LightCurve(*simulated[:3])
+    posterior = qd.infer(curve, model, priors)
+    stored = summary.summarise(posterior, fit=False)
     truth = np.array([[simulated.values[p.name]] for p in model.parameters])
-    summary.sort_components(model, truth)
+    model.sort_components(truth)
     names = [parameter.name for parameter in model.parameters]
     low, high = stored.parameters[: len(names), 1:3].T
     row = dict(zip(names, (low <= truth[:, 0]) & (truth[:, 0] <= high), strict=True))
     if model.periodic:
-        points = summary.complete_points(posterior, integral.batch, stream)
-        values = likelihood.to_values(points)
-        summary.sort_components(model, values)
-        ranks = ((values < truth) * integral.weight).sum(axis=1)
+        values, points = np.array([*posterior.samples.values()]), posterior.integral.batch.points
+        ranks = ((values < truth) * posterior.weight).sum(axis=1)
         row |= {f"whole {n}": 0.16 <= rank <= 0.84 for n, rank in zip(names, ranks, strict=True)}
-        inside = summary._strongest_mode(points.frequency, integral.weight, curve.baseline) > 0
+        inside = summary._strongest_mode(points.frequency, posterior.weight, curve.baseline) > 0
         periods = [k for k, p in enumerate(model.parameters) if p.stem == "period"]
         mode = values[periods][:, inside]
         within = (mode.min(axis=1) <= truth[periods, 0]) & (truth[periods, 0] <= mode.max(axis=1))
@@ -67,7 +58,11 @@ def main():
     waves, modes, misses = [], [], []
     print("| Model | Coverage (%) |\n|---|---|")
     for model in select_models(given.models):
-        if can_run_away(model) or model.name == "sinusoid_periodogram" or model.name == "constant":
+        if (
+            model.process.can_run_away
+            or model.name == "sinusoid_periodogram"
+            or model.name == "constant"
+        ):
             continue
         found = trials(model, given.curves, given.seed)
         shares = {p.name: found[p.name].mean() for p in model.noise}

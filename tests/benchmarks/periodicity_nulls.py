@@ -8,22 +8,20 @@ from dataclasses import replace
 import numpy as np
 
 from qso_dask.curves.store import CurveStore
-from qso_dask.evidence.significance import design
-from qso_dask.evidence.significance.experiments import Nulls, trial_priors
-from qso_dask.evidence.significance.p_values import pool_tails
+from qso_dask.engine.session import Session
+from qso_dask.engine.trials import run_trials
 from qso_dask.models.priors import load_priors
-from qso_dask.pipeline.period_evidences import read_observed
-from qso_dask.pipeline.periodicity import periodicity
-from qso_dask.survey.clusters.choose import choose_cluster
-from qso_dask.survey.compute import Session
-from qso_dask.survey.display import Display
-from qso_dask.survey.folder import RunFolder
-from qso_dask.survey.store import ResultStore
-from qso_dask.survey.trials import run_trials
+from qso_dask.runs.folder import RunFolder
+from qso_dask.runs.store import ResultStore
+from qso_dask.studies.periodicity import design
+from qso_dask.studies.periodicity.evidences import read_observed
+from qso_dask.studies.periodicity.experiments import Nulls, trial_priors
+from qso_dask.studies.periodicity.p_values import pool_tails
+from qso_dask.studies.periodicity.search import periodicity
 from tests.benchmarks.periodicity import main, searched
 from tests.benchmarks.sample import stripe82_curves
 from tests.conftest import SHARED
-from tests.evidence.peaks import Peaks
+from tests.inference.peaks import Peaks
 
 DIRECT_PEAKS, DIRECT_NULLS = 10_000_000, 3000
 
@@ -42,21 +40,20 @@ def deep(folder, workers):
 def whole(folder, workers):
     """Stripe 82's largest pool, with every step as in the search, but no curve or draw favoured."""
     run = RunFolder.at(folder / "stripe82")
-    if run.periodicity.table.exists():
+    if (run.path / "periodicity.csv").exists():
         found = periodicity(run.path, workers=workers, report=False, progress=False)
     else:
         found = searched("stripe82", run.path, workers, data_dir=SHARED / "data/stripe82")
-    store, cluster = ResultStore(run), choose_cluster("local", workers)
+    store, session = ResultStore(run), Session("local", workers, None, progress=False)
     observed = read_observed(store)[0]
     pool, zeros = design.pools(observed)[0], np.zeros(store.n_curves)
     level = replace(observed, log10_bayes_factor=zeros)
     trials = design.null_trials(level, pool, zeros, DIRECT_NULLS, 1, np.random.default_rng(1))
     trials["plain"], trials["number"] = 1, -1 - trials["number"]
     priors = trial_priors(dict.fromkeys((design.PERIODIC, *design.FAMILIES), load_priors()))
-    with run.claim() as activity, cluster.reserve(run, []):
-        session = Session(cluster, activity, Display(quiet=True))
+    with session.holding(run, []):
         plans, curves = [(Nulls(priors, 0), trials)], CurveStore.open(store.folder.curves)
-        (nulls,) = run_trials(session, store.folder, curves, folder / "direct", plans, "Nulls")
+        (nulls,) = run_trials(session, curves, folder / "direct", plans, "Nulls")
     (tails,) = pool_tails([len(pool)], [trials], [nulls.values])
     own = found.isel(curve=pool).sortby("log10_bayes_factor")
     for height in (-0.5, 0, 0.5, 1, 1.5, 2):

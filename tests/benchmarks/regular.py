@@ -7,9 +7,9 @@ import sys
 
 import numpy as np
 
-from qso_dask.evidence.estimate import estimate
-from qso_dask.evidence.result import Status
-from qso_dask.evidence.settings import EstimatorSettings
+from qso_dask.inference.estimate import estimate
+from qso_dask.inference.result import Status
+from qso_dask.inference.settings import EstimatorSettings
 from qso_dask.models.priors import load_priors
 from qso_dask.models.registry import select_models
 from tests.regular_cadences import SEARCHING, patterned_curve, regular_curve

@@ -21,12 +21,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import qso_dask as qd
-from qso_dask.evidence.result import STATISTICS, Status
+from qso_dask.engine import partitions
+from qso_dask.engine.clusters.base import HEARTBEATS_PER_SECOND
+from qso_dask.engine.clusters.local import Local
+from qso_dask.inference.result import STATISTICS, Status
 from qso_dask.models.registry import select_models
-from qso_dask.survey import journal, partitions, schema
-from qso_dask.survey.clusters.base import HEARTBEATS_PER_SECOND
-from qso_dask.survey.clusters.local import Local
-from qso_dask.survey.folder import RunFolder
+from qso_dask.runs import journal, schema
+from qso_dask.runs.folder import RunFolder
 from tests.benchmarks.meter import measure
 from tests.conftest import SHARED
 
@@ -119,7 +120,7 @@ def instant_run(source, out, seconds_a_partition, models="paper"):
     # As in a very large run, the scheduler holds only some of the partitions at a time.
     with (
         patch.multiple(partitions, Tasks=InstantTasks, **changes),
-        patch("qso_dask.survey.driver.WINDOW", 500),
+        patch("qso_dask.engine.driver.WINDOW", 500),
     ):
         qd.run(source, out, models=models, workers=1, progress=False)
     return history(out)

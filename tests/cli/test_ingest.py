@@ -3,8 +3,7 @@
 import pytest
 
 from qso_dask.cli import main
-from qso_dask.cli.source_options import PANELS
-from qso_dask.curves.options import IngestOptions
+from qso_dask.curves.options import IngestOptions, flag
 from qso_dask.curves.store import CurveStore
 from tests.curves.helpers import survey
 
@@ -27,8 +26,9 @@ def source(tmp_path):
     return tmp_path / "[red]a.csv"
 
 
-def test_every_reading_option_is_on_the_command_line():
-    assert {name for panel in PANELS.values() for name in panel} == set(IngestOptions.model_fields)
+def test_every_reading_option_is_on_the_command_line(command):
+    said = command("ingest", "--help")[1].split()
+    assert {flag(name) for name in IngestOptions.model_fields} <= set(said)
 
 
 def test_ingest_prints_names_as_text_and_records_options(command, source, tmp_path):
@@ -43,9 +43,12 @@ def test_ingest_prints_names_as_text_and_records_options(command, source, tmp_pa
 
 
 def test_a_log_gets_lines_of_progress(command, source, tmp_path, monkeypatch):
-    monkeypatch.setattr("qso_dask.cli.source_options.LOG_SECONDS", 0)
-    log = command("ingest", source, "--out", tmp_path / "s.zarr")[2]
-    assert {"Reading: 100%", "Cleaning: 100%"} <= set(log.splitlines())
+    monkeypatch.setattr("qso_dask.engine.display._LOG_SECONDS", (0, 0))
+    monkeypatch.setattr("qso_dask.engine.display._STAGE_SECONDS", 0)
+    log = command("ingest", source, "--out", tmp_path / "s.zarr")[1]
+    assert {"Reading: 100%", "Cleaning: 100%"} <= {
+        line.partition("] ")[2] for line in log.splitlines()
+    }
 
 
 def test_dropped_lists_rows_that_are_safe_in_a_spreadsheet(command, source, tmp_path):

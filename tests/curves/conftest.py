@@ -3,6 +3,15 @@ from itertools import count
 import pytest
 
 import qso_dask as qd
+from qso_dask.errors import on_command_line
+
+
+@pytest.fixture(autouse=True)
+def _messages_with_flags():
+    """As the command line words them; tests/project/test_api.py checks Python's wording."""
+    before = on_command_line.set(True)
+    yield
+    on_command_line.reset(before)
 
 
 @pytest.fixture

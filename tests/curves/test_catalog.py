@@ -10,9 +10,9 @@ import pytest
 import yaml
 
 import qso_dask as qd
-from qso_dask.curves import download
-from qso_dask.curves.catalog import load_catalog
-from qso_dask.pipeline.ingest import summary_text
+from qso_dask.curves.ingest import download
+from qso_dask.curves.ingest.catalog import load_catalog
+from qso_dask.curves.ingest.summary import describe
 from tests.curves.helpers import assert_curves, dropped, expected, refused, survey, tar_of
 
 TABLE = survey()
@@ -110,7 +110,7 @@ def test_the_count_is_checked_even_for_a_subset(catalog, ingest, write):
     with refused("should have 4 objects, but its files hold 3"):
         ingest("mine", catalog=catalog(curves="lc.csv.gz", count=4), limit=1)
     store = ingest("mine", catalog=catalog(curves="lc.csv.gz", count=4, count_tolerance=1))
-    assert "3 objects were found, where 4 are expected" in summary_text(store)
+    assert "3 objects were found, where 4 are expected" in describe(store.attrs)
 
 
 def test_an_entry_gives_defaults_that_options_override(catalog, ingest, write):
@@ -164,7 +164,7 @@ def test_a_new_survey_is_a_few_lines_of_yaml(ingest, write):
     store = ingest(write("a.csv", table.to_csv(index=False)), catalog=write("c.yaml", formats))
     assert_curves(store, expected(TABLE[2:]), 1e-9)
     assert dropped(store) == {"quality flag": 1, "missing value": 1}
-    assert "my_telescope: id = star" in summary_text(store)
+    assert "my_telescope: id = star" in describe(store.attrs)
 
 
 def test_the_papers_sample_is_cut_on_redshift(ingest, write):
@@ -183,5 +183,5 @@ def test_the_papers_sample_is_cut_on_redshift(ingest, write):
 def test_the_demo_is_labelled_as_simulated(tmp_path):
     store = qd.ingest("demo", tmp_path / "demo")
     assert (len(store), store.attrs["simulated"]) == (200, True)
-    assert "simulated" in summary_text(store).splitlines()[0]
+    assert "simulated" in describe(store.attrs).splitlines()[0]
     assert "ou" in store.objects["true_model"]

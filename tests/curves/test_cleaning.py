@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qso_dask.curves import rows, spool
+from qso_dask.curves import rows
 from qso_dask.curves.dropped import dropped_rows
-from qso_dask.pipeline.ingest import summary_text
+from qso_dask.curves.ingest import spool
+from qso_dask.curves.ingest.summary import describe
 from tests.curves.helpers import (
     assert_curves,
     curves_of,
@@ -90,7 +91,7 @@ def test_curves_left_short_or_empty_stay(ingest):
     store = ingest(table)
     assert store.objects["n_epochs"].tolist() == [0, 8, 12]
     assert [len(curve) for curve in store.read(0, 3)] == [0, 8, 12]
-    assert "2 under 10 epochs" in summary_text(store)
+    assert "2 under 10 epochs" in describe(store.attrs)
     with refused(r"No row of table is usable \(36 error too large\).*--max-error"):
         ingest(survey().assign(mag_err=3.0))
 
@@ -115,7 +116,7 @@ def test_a_messy_survey_matches_a_plain_loop_in_any_row_order(ingest, monkeypatc
         middle = np.median([y for _, y, _ in good]) if good else 0
         truth[str(name)] = np.reshape(sorted(r for r in good if abs(r[1] - middle) <= 5), (-1, 3))
     whole = ingest(table)
-    monkeypatch.setattr("qso_dask.curves.table.BATCH_VALUES", 1000)
+    monkeypatch.setattr("qso_dask.curves.tables.table.BATCH_VALUES", 1000)
     monkeypatch.setattr(spool, "BUFFER_ROWS", 100)
     monkeypatch.setattr(rows, "BLOCK_ROWS", 200)
     pieced = ingest(table.sample(frac=1, random_state=seed))
@@ -129,7 +130,7 @@ def test_a_messy_survey_matches_a_plain_loop_in_any_row_order(ingest, monkeypatc
 
 
 def test_a_column_that_varies_only_between_pieces_is_not_per_object(ingest, monkeypatch):
-    monkeypatch.setattr("qso_dask.curves.table.BATCH_VALUES", 30)
+    monkeypatch.setattr("qso_dask.curves.tables.table.BATCH_VALUES", 30)
     assert "run" not in ingest(survey(["a"]).assign(run=[1] * 6 + [2] * 6)).objects
 
 
@@ -146,7 +147,7 @@ def test_time_range_and_errors(ingest):
     inside = inside.assign(mag_err=np.maximum(2 * inside["mag_err"], 0.1))
     assert_curves(store, expected(inside, "table"))
     assert store.attrs["cuts"]["time_range"] == [52050, 52200]
-    assert "--error-scale 2.0 --error-floor 0.1" in summary_text(store)
+    assert "--error-scale 2.0 --error-floor 0.1" in describe(store.attrs)
 
 
 @pytest.mark.parametrize("midnight", [0.0, 0.3, 0.5, 0.97])
@@ -158,7 +159,7 @@ def test_nights_and_bins_are_not_split_at_any_longitude(ingest, midnight):
     store = ingest(table)
     assert store.objects["n_nights"][0] == 8
     assert store.objects["baseline"][0] == np.ptp(time)
-    assert "1 under 10 nights" in summary_text(store)
+    assert "1 under 10 nights" in describe(store.attrs)
     truth = [
         (
             *np.average(own[["mjd", "mag"]], 0, own["mag_err"] ** -2),
@@ -222,7 +223,7 @@ class TestIdsAtOnePosition:
         assert_curves(store, expected(self.table.replace({"id": {22: 11}})))
         assert store.objects["merged_ids"].tolist() == ["11 + 22", "15"]
         np.testing.assert_allclose(store.objects["merge_offset"], [0.25, np.nan])
-        assert "22 is offset by +0.250 mag from 11" in summary_text(store)
+        assert "22 is offset by +0.250 mag from 11" in describe(store.attrs)
 
     def test_alignment_removes_it(self, ingest):
         time, mag, _ = curves_of(ingest(self.table, merge=True, align=True, limit=1))["11"].T

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qso_dask.pipeline.ingest import summary_text
+from qso_dask.curves.ingest.summary import describe
 from tests.curves.helpers import (
     IDS,
     as_magnitudes,
@@ -50,7 +50,7 @@ def test_each_refusal_names_the_option_that_helps(ingest, write):
         options[f"{name}_column"] = column
     store = ingest(path, **options)
     assert_curves(store, TRUTH)
-    assert "id = who; time = when; mag = how; error = off" in summary_text(store)
+    assert "id = who; time = when; mag = how; error = off" in describe(store.attrs)
     with refused("no column 'offf'.*Did you mean 'off'"):
         ingest(path, **options | {"error_column": "offf"})
 
@@ -263,7 +263,7 @@ class TestPerObjectColumns:
         np.testing.assert_array_equal(store.objects["redshift"], [1.125, np.nan, 2.125])
         np.testing.assert_array_equal(store.objects["z"], [19.5, np.nan, 19.5])
         assert store.objects["class"].tolist() == ["QSO", "", "BAL QSO"]
-        assert "has no row for 1 curve: 1.4418.1930" in summary_text(store)
+        assert "has no row for 1 curve: 1.4418.1930" in describe(store.attrs)
 
     def test_the_table_may_lie_among_the_curves(self, ingest, write):
         write("in/one.csv", ONE.to_csv(index=False))

@@ -15,8 +15,9 @@ from astropy.io import fits
 from astropy.table import MaskedColumn, QTable, Table
 from astropy.time import Time
 
-from qso_dask.curves import containers, reader, text
-from qso_dask.pipeline.ingest import summary_text
+from qso_dask.curves.ingest import reader
+from qso_dask.curves.ingest.summary import describe
+from qso_dask.curves.tables import containers, text
 from tests.curves.helpers import (
     as_magnitudes,
     assert_curves,
@@ -62,7 +63,7 @@ def zip_of(files):
 @pytest.mark.parametrize("gzipped", [False, True])
 @pytest.mark.parametrize("suffix", ["csv", "parquet", *ASTROPY_FORMATS])
 def test_long_table(ingest, write, tmp_path, monkeypatch, suffix, gzipped):
-    monkeypatch.setattr("qso_dask.curves.table.BATCH_VALUES", 30)
+    monkeypatch.setattr("qso_dask.curves.tables.table.BATCH_VALUES", 30)
     path = save(TABLE.sample(frac=1, random_state=0), tmp_path / f"a.{suffix}")
     assert_curves(
         ingest(write("a.gz", gzip.compress(path.read_bytes())) if gzipped else path), TRUTH
@@ -180,7 +181,7 @@ def test_one_file_an_object(ingest, write, tmp_path, pack):
     store = ingest(write("in.pack", pack(files)) if pack else tmp_path / "in")
     assert_curves(store, TRUTH)
     assert sorted(store.attrs["skipped_files"]) == ["lc/broken.csv.gz", "lc/empty.csv"]
-    assert "lc/broken.csv.gz: It cannot be read" in summary_text(store)
+    assert "lc/broken.csv.gz: It cannot be read" in describe(store.attrs)
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "fits", "vot"])

@@ -9,7 +9,7 @@ import random
 import numpy as np
 import pytest
 
-from qso_dask.curves import text
+from qso_dask.curves.tables import text
 from qso_dask.errors import InputError
 from tests.curves.helpers import one_curve, survey
 from tests.curves.test_surveys import CASES

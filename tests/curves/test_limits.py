@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qso_dask.curves import text
+from qso_dask.curves.tables import text
 from tests.curves.helpers import assert_curves, expected, one_curve, refused
 
 ONE = one_curve()

@@ -11,8 +11,8 @@ import zarr
 import qso_dask as qd
 from qso_dask.curves import store_writer
 from qso_dask.curves.curve import LightCurve
+from qso_dask.curves.ingest.summary import describe
 from qso_dask.curves.store import CurveStore
-from qso_dask.pipeline.ingest import summary_text
 from tests.curves.helpers import assert_curves, expected, refused, survey
 
 TABLE = survey(["100", "20", "3", "a", "03"]).assign(redshift=np.repeat([1, 2, 3, 4, 5.0], 12))
@@ -35,7 +35,7 @@ def test_slices_cross_chunks_and_shards(ingest, monkeypatch):
     table = survey(list(range(20)), epochs=5)
     store = ingest(table)
     assert_curves(store, expected(table))
-    truth = [LightCurve.from_arrays(*expected(table)[name].T).digest for name in store.ids]
+    truth = [LightCurve(*expected(table)[name].T).digest for name in store.ids]
     assert store.digests.tolist() == truth
     assert [curve.digest for curve in store.read(7, 18)] == truth[7:18]
     assert (len(store.read(18, 99)), store.read(4, 4), store.read(20, 21)) == (2, [], [])
@@ -71,7 +71,7 @@ def test_subsets(ingest, write, from_store):
     assert_curves(store, expected(TABLE[TABLE["id"].isin(["03", "20"])]))
     assert store.objects["redshift"].tolist() == [5, 2]
     assert store.attrs["summary"]["left_out"] == {"not in --ids": 2, "beyond --limit": 1}
-    assert "lacks 1 id asked for: ghost" in summary_text(store)
+    assert "lacks 1 id asked for: ghost" in describe(store.attrs)
     assert ingest(source, ids=[3]).ids.tolist() == ["3"]
     with refused("None of the 1 id asked for"):
         ingest(source, ids=["003"])

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from qso_dask.curves import text
+from qso_dask.curves.tables import text
 from tests.curves.helpers import assert_curves, dropped, expected, one_curve, refused, survey
 
 

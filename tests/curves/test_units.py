@@ -18,8 +18,8 @@ from astropy.timeseries import TimeSeries
 from astropy.utils.masked import Masked
 
 import qso_dask as qd
-from qso_dask.curves import text
 from qso_dask.curves.curve import LightCurve
+from qso_dask.curves.tables import text
 from tests.curves.helpers import assert_curves, dropped, expected, one_curve, refused, survey
 
 ONE = one_curve()
@@ -60,7 +60,7 @@ TIMES = {
 
 @pytest.mark.parametrize("kind", TIMES)
 def test_times_become_days(kind):
-    assert_is_the_curve(LightCurve.from_arrays(TIMES[kind], MAG, ERR))
+    assert_is_the_curve(LightCurve(TIMES[kind], MAG, ERR))
 
 
 BRIGHTNESS = {
@@ -78,7 +78,7 @@ BRIGHTNESS = {
 @pytest.mark.parametrize("kind", BRIGHTNESS)
 def test_arrays_and_tables_give_the_same_magnitudes(ingest, kind):
     value, error = BRIGHTNESS[kind]
-    assert_is_the_curve(LightCurve.from_arrays(T, value, error))
+    assert_is_the_curve(LightCurve(T, value, error))
     for name in ("mag", "flux") if hasattr(value, "unit") else ("mag",):
         table = QTable({"mjd": T, name: value, f"{name}_err": error})
         assert_is_the_curve(ingest(table).read(0, 1)[0])
@@ -103,7 +103,7 @@ def test_arrays_and_tables_give_the_same_magnitudes(ingest, kind):
 )
 def test_arrays_that_cannot_be_converted_are_refused(arrays, message):
     with refused(message):
-        LightCurve.from_arrays(*arrays)
+        LightCurve(*arrays)
 
 
 def test_evidences_do_not_depend_on_units():
@@ -282,7 +282,7 @@ def test_units_of_arrow_fields(ingest):
 class TestFilesThatAstropyWrote:
     @pytest.fixture(autouse=True)
     def small_batches(self, monkeypatch):
-        monkeypatch.setattr("qso_dask.curves.table.BATCH_VALUES", 30)
+        monkeypatch.setattr("qso_dask.curves.tables.table.BATCH_VALUES", 30)
 
     @pytest.mark.parametrize("masked", [MaskedColumn, Masked])
     def test_masks_saved_as_columns(self, ingest, tmp_path, monkeypatch, suffix, masked):

@@ -4,9 +4,9 @@ import sys
 SCRIPT = """
 import gc
 import qso_dask as qd
-from qso_dask.evidence.estimate import warm_up
+from qso_dask.inference.estimate import warm_up
 from qso_dask.models.registry import select_models
-from qso_dask.survey.clusters import compiling
+from qso_dask.engine.clusters import compiling
 from tests.truth import arrays, simulated
 
 def compiled():

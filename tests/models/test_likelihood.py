@@ -34,9 +34,7 @@ NO_WAVE = {**WAVE, "amplitude": 0}
 def irregular_curve(rng):
     """Gaps from minutes to years, and ties."""
     gaps = 10 ** rng.uniform(-2, 3, 24) * (rng.random(24) > 0.15)
-    return LightCurve.from_arrays(
-        5e4 + gaps.cumsum(), rng.normal(20, 0.1, 24), rng.uniform(0.01, 0.1, 24)
-    )
+    return LightCurve(5e4 + gaps.cumsum(), rng.normal(20, 0.1, 24), rng.uniform(0.01, 0.1, 24))
 
 
 @pytest.mark.parametrize("name", GAUSSIAN)

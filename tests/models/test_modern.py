@@ -108,7 +108,7 @@ def merging_filter(name, curve, values):
 def test_every_kind_of_errors_joins_any_process(name):
     rng = np.random.default_rng(3)
     mag = GAPPED.mag + 0.4 * (np.arange(len(GAPPED)) % 5 == 2)
-    curve = LightCurve(GAPPED.time, mag, GAPPED.mag_err)
+    curve = LightCurve.unchecked(GAPPED.time, mag, GAPPED.mag_err)
     for errors in (parts.Outliers(), parts.Jitter(), parts.JitterAndOutliers()):
         truth = merging_filter if isinstance(errors, parts.Outliers) else dense_log_likelihood
         model = replace(MODELS[name], name="mine", errors=errors)
@@ -153,7 +153,7 @@ def test_a_description_makes_the_model_again():
             {"process": parts.White(), "errors": parts.Outliers(), "volatility": parts.Arch()},
             "combined with Outliers",
         ),
-        ({"process": parts.QuasiPeriodic(), "mean": parts.Sinusoids(1)}, "a period of its own"),
+        ({"process": parts.QuasiPeriodic(), "mean": parts.Sinusoids(1)}, "a period of their own"),
     ],
 )
 def test_parts_that_do_not_fit_are_refused(chosen, message):

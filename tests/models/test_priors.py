@@ -53,7 +53,13 @@ def test_models_that_contain_ou_follow_its_priors(read):
         if read(text).describe(model).get("sigma", {}).get("log10_mean") == -3
     }
     others = {"car2", "carma11", "carma11_garch", "sinusoid_ou", "ou_arch", "ou_garch"}
-    assert sharing == others | {*SETS["mixtures"], *SETS["modern"], *SETS["robust"][1:]}
+    assert sharing == others | {
+        "carma_2_1",
+        "carma_3_2",
+        *SETS["mixtures"],
+        *SETS["modern"],
+        *SETS["robust"][1:],
+    }
 
 
 def test_a_file_for_the_papers_models_serves_the_modern_ones(read):
@@ -67,7 +73,7 @@ def test_a_file_for_the_papers_models_serves_the_modern_ones(read):
 
 
 def test_width_and_period_range_reach_every_model():
-    before, after = load_priors(), load_priors(width=2, period_range=(0.1, 50))
+    before, after = load_priors(), load_priors(prior_width=2, period_range=(0.1, 50))
     for model in MODELS.values():
         for stem, prior in before.describe(model).items():
             if prior["family"] in ("lognormal", "heavy_lognormal"):

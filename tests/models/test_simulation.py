@@ -30,7 +30,9 @@ def test_a_volatility_is_drawn_from_its_own_likelihood():
     plain = {"mean": 0, "sigma": 0.01, "tau": 100}
     values, ratios = {**plain, "arch": 0.5, "garch": 0.3}, []
     for _ in range(1000):
-        curve = LightCurve(time, simulate_mags(MODELS["ou_garch"], values, time, error, rng), error)
+        curve = LightCurve.unchecked(
+            time, simulate_mags(MODELS["ou_garch"], values, time, error, rng), error
+        )
         both = [dense_log_likelihood("ou", curve, v) for v in (plain, values)]
         ratios.append(both[0] - both[1])
     assert np.exp(ratios).mean() == pytest.approx(1, abs=0.08)

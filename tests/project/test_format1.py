@@ -1,6 +1,6 @@
 """A store and a result of format version 1 stay usable.
 
-format1.zip was written by the first version of the package, and must never be made again. It holds
+format1.zip was written by version 0.1.0, at commit 9198051, and must never be made again. It holds
 five simulated curves as `curves.csv`, their `run`, and in `values.json` all that `open_results`
 then gave. The results of `wiener` are still in the journal, as a killed driver leaves them.
 
@@ -23,8 +23,7 @@ import qso_dask as qd
 from qso_dask import analysis
 from qso_dask.analysis.advice import advice
 from qso_dask.curves.store import CurveStore
-from qso_dask.models.registry import MODELS
-from qso_dask.survey.progress import read_progress
+from qso_dask.runs.progress import read_progress
 from tests.regular_cadences import regular_curve
 from tests.survey.harm import curve_readers, files_in, harm, harmed, outcome, results_readers
 from tests.survey.harness import invoke, thread_client
@@ -84,9 +83,7 @@ def test_the_results_can_be_analysed(old, capsys):
 def test_the_run_can_be_resumed_with_more_curves_and_models(old):
     rows = pd.read_csv(old / "curves.csv")
     more = pd.concat([rows, rows[rows["id"] == "sim000"].assign(id="new")])
-    # A model whose algorithm has changed since is rightly refused.
-    unchanged = [name for name in STORED if MODELS[name].version == 1]
-    models = [*unchanged, "constant_noise"]
+    models = [*STORED, "constant_noise"]
     with thread_client() as client:
         results = qd.run(more, old / "run", models=models, client=client, progress=False)
     assert (results["status"].sel(curve=["new", "sim000"], model=models) == 1).all()
@@ -185,14 +182,11 @@ def test_no_lost_or_cut_file_of_a_released_run_reads_as_a_value(tmp_path, way):
                 assert isinstance(outcome(lambda: read_progress(run)), qd.InputError), path
 
 
-def test_a_chunk_of_the_first_version_is_missed_wherever_that_can_be_known(old):
-    """That version wrote no chunk of flags unless one was set, and `wiener` is in the journal."""
-    run, missed = old / "run", []
+def test_a_missing_chunk_is_noticed_though_a_model_is_in_the_journal(old):
+    run = old / "run"
     for path in files_in(run / "results.zarr"):
         with harmed(path, "remove"):
-            if not isinstance(outcome(lambda: read_progress(run)), qd.InputError):
-                missed.append(str(path.relative_to(run / "results.zarr")))
-    assert missed == ["models/sinusoid_ou/flags/c.0"]
+            assert isinstance(outcome(lambda: read_progress(run)), qd.InputError), path
     harm(next((run / "journal").iterdir()), "cut")
     assert read_progress(run).total("pending") == 5
 

@@ -44,7 +44,7 @@ def random_walks(n_curves, short=()):
 
 def curve_of(table, name):
     rows = table[table["id"] == name]
-    return LightCurve.from_arrays(rows["mjd"], rows["mag"], rows["mag_err"])
+    return LightCurve(rows["mjd"], rows["mag"], rows["mag_err"])
 
 
 def write_csv(table, path):

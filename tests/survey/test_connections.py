@@ -11,8 +11,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from qso_dask.survey.clusters.local import Local
-from qso_dask.survey.folder import RunFolder
+from qso_dask.engine.clusters.local import Local
+from qso_dask.runs.folder import RunFolder
 
 
 @pytest.fixture

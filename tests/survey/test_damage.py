@@ -13,12 +13,13 @@ import xarray as xr
 import qso_dask as qd
 from qso_dask.curves import store_writer
 from qso_dask.curves.store import CurveStore
-from qso_dask.evidence import estimate as estimate_module
+from qso_dask.inference import estimate as estimate_module
+from qso_dask.runs import journal, results, schema
+from qso_dask.runs.claim import claim
+from qso_dask.runs.folder import RunFolder
+from qso_dask.runs.progress import read_progress
+from qso_dask.runs.store import ResultStore
 from qso_dask.storage.chunks import Chunks
-from qso_dask.survey import journal, results, schema
-from qso_dask.survey.folder import RunFolder
-from qso_dask.survey.progress import read_progress
-from qso_dask.survey.store import ResultStore
 from tests.survey.harm import (
     WAYS,
     curve_readers,
@@ -164,7 +165,7 @@ def test_what_cannot_be_repaired_is_left_as_it_is(run, out):
     for name in ("results.zarr/zarr.json", "metadata_copy.json"):
         harm(out / name, "flip")
     before = contents(out)
-    with pytest.raises(qd.InputError, match=r"damaged: zarr\.json .* a new --out"):
+    with pytest.raises(qd.InputError, match=r"damaged: zarr\.json .* a new `out`"):
         run(out)
     assert contents(out) == before
 
@@ -271,7 +272,7 @@ def test_a_repair_keeps_what_is_in_the_journal(run, out, sound, killed):
 
 def test_a_driver_that_is_about_to_repair_is_running(out):
     harm(out / "results.zarr/status/c.0.0", "cut")
-    with RunFolder(out).claim():
+    with claim(RunFolder(out)):
         assert read_progress(out).state == "running"
 
 

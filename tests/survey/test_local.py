@@ -13,8 +13,8 @@ import xarray as xr
 from distributed import Client, Security
 
 import qso_dask as qd
-from qso_dask.evidence.result import Status
-from qso_dask.survey.progress import read_progress
+from qso_dask.inference.result import Status
+from qso_dask.runs.progress import read_progress
 from tests.survey.harness import (
     MODELS,
     PARTITION,
@@ -148,7 +148,7 @@ def test_an_interrupt_withdraws_the_work_from_a_client(source, client, tmp_path,
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("qso_dask.survey.display.Display.show", interrupt)
+    monkeypatch.setattr("qso_dask.engine.session.Session._report", interrupt)
     # As in a notebook, the traceback lives on, and with it the run's frames.
     with pytest.raises(KeyboardInterrupt) as kept:
         qd.run(source, tmp_path / "run", models="gaussian", priors="broad", client=client)
@@ -161,7 +161,7 @@ def test_workers_that_cannot_save_end_the_run(source, client, tmp_path, monkeypa
     def full_disk(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr("qso_dask.survey.journal.write", full_disk)
+    monkeypatch.setattr("qso_dask.runs.journal.write", full_disk)
     with pytest.raises(qd.InputError, match="No space left on device"):
         qd.run(source, tmp_path / "run", models="wiener", priors="broad", client=client)
     assert (qd.open_results(tmp_path / "run")["status"] == Status.PENDING).all()

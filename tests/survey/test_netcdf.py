@@ -33,7 +33,7 @@ def check(tmp_path):
 
 @pytest.mark.parametrize("load_bytes", [0, 10**8])
 def test_results_save(undisturbed, check, monkeypatch, load_bytes):
-    monkeypatch.setattr("qso_dask.survey.results.LOAD_BYTES", load_bytes)
+    monkeypatch.setattr("qso_dask.runs.results.LOAD_BYTES", load_bytes)
     results, fits = qd.open_results(undisturbed), qd.open_results(undisturbed, "ou")
     assert json.loads(check(results).attrs["cuts"])["max_error"] == 1
     assert json.loads(check(fits).attrs["priors"]) == Run(undisturbed).attributes("ou")["priors"]

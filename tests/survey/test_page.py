@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from qso_dask.survey.progress import read_progress
+from qso_dask.runs.progress import read_progress
 from tests.conftest import require
 from tests.survey.harness import MODELS, PATIENCE
 

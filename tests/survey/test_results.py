@@ -12,14 +12,14 @@ import xarray as xr
 import qso_dask as qd
 from qso_dask.analysis import Run
 from qso_dask.curves.store_writer import RESERVED_NAMES
-from qso_dask.evidence.estimate import estimate
-from qso_dask.evidence.result import Status
-from qso_dask.evidence.settings import EstimatorSettings
+from qso_dask.inference.estimate import estimate
+from qso_dask.inference.result import Status
+from qso_dask.inference.settings import EstimatorSettings
 from qso_dask.models.priors import load_priors
 from qso_dask.models.registry import MODELS as REGISTRY
-from qso_dask.survey import results, schema
-from qso_dask.survey.progress import read_progress
-from qso_dask.survey.store import ResultStore
+from qso_dask.runs import results, schema
+from qso_dask.runs.progress import read_progress
+from qso_dask.runs.store import ResultStore
 from tests.survey.harness import MODELS, assert_same_bits, curve_of, random_walks, stored, write_csv
 
 
@@ -66,7 +66,7 @@ assert "qso_dask" not in sys.modules
 
 @pytest.mark.parametrize("load_bytes", [0, 10**8])
 def test_everyday_xarray_works_on_text(undisturbed, monkeypatch, load_bytes):
-    monkeypatch.setattr("qso_dask.survey.results.LOAD_BYTES", load_bytes)
+    monkeypatch.setattr("qso_dask.runs.results.LOAD_BYTES", load_bytes)
     results, fits = qd.open_results(undisturbed), qd.open_results(undisturbed, "ou")
     assert fits["failure"].sel(curve="003").item() == ""
     long = results.where(results["n_epochs"] > 30, drop=True)

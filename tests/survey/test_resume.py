@@ -9,13 +9,13 @@ import pandas as pd
 import pytest
 
 import qso_dask as qd
-from qso_dask.evidence import estimate as estimate_module
-from qso_dask.evidence.result import Status
+from qso_dask.engine.evidences import RETRY_EFFORT
+from qso_dask.inference import estimate as estimate_module
+from qso_dask.inference.result import Status
 from qso_dask.models import registry
 from qso_dask.models.priors import load_priors
-from qso_dask.survey import schema
-from qso_dask.survey.partitions import RETRY_EFFORT
-from qso_dask.survey.progress import read_progress
+from qso_dask.runs import schema
+from qso_dask.runs.progress import read_progress
 from tests.survey.harness import (
     MODELS,
     Spy,
@@ -189,7 +189,7 @@ def test_calibrated_priors_serve_a_growing_run(run, out, monkeypatch):
         seen.append(len(store))
         return load_priors().adjusted(width=1 + len(store) / 70)
 
-    monkeypatch.setattr("qso_dask.pipeline.calibrate.calibrate_store", calibrate_store)
+    monkeypatch.setattr("qso_dask.studies.calibration.calibrate.calibrate_store", calibrate_store)
     run(models="wiener", priors="calibrate", prior_width=2, limit=25)
     run(models="wiener", priors="calibrate", prior_width=2, limit=30)
     assert seen == [25]

@@ -15,7 +15,7 @@ import yaml
 from distributed import Client, Security
 
 from cluster.throwaway_slurm import obstacle, throwaway_slurm
-from qso_dask.survey.progress import read_progress
+from qso_dask.runs.progress import read_progress
 from tests.conftest import require
 from tests.survey.harness import (
     PARTITION,
@@ -183,9 +183,9 @@ def test_hopeless_jobs_end_the_run(source, capsys, changes, message):
 
 
 def test_a_failing_squeue_does_not_read_as_dead_jobs(source, monkeypatch):
-    from qso_dask.survey.clusters.profile import load_profile
-    from qso_dask.survey.clusters.slurm import Slurm
-    from qso_dask.survey.folder import RunFolder
+    from qso_dask.engine.clusters.profile import load_profile
+    from qso_dask.engine.clusters.slurm import Slurm
+    from qso_dask.runs.folder import RunFolder
 
     cluster = Slurm(load_profile(Path(profile(job_extra_directives=["--hold"]))))
     with cluster.reserve(RunFolder.at("."), ()):

@@ -10,7 +10,7 @@ import pytest
 import qso_dask as qd
 from qso_dask import analysis
 from qso_dask.models.priors import load_priors
-from qso_dask.pipeline import calibrate
+from qso_dask.studies.calibration import calibrate
 from tests.survey.harness import thread_client
 
 ROOT = Path(__file__).parents[2]

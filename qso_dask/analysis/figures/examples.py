@@ -72,7 +72,7 @@ def winners(run: Run) -> Captioned:
             curve = run.curve(name)
             scale = curve.mag.std() or 1.0
             standard = (curve.mag - curve.mag.mean()) / scale
-            draw_epochs(axes, LightCurve(curve.time, standard, curve.mag_err / scale))
+            draw_epochs(axes, LightCurve.unchecked(curve.time, standard, curve.mag_err / scale))
             axes.text(s=literal(name, 22), transform=axes.transAxes, color=BLUE, **_CORNER)
         panels[0].set_ylabel(model, fontsize=7)
     grid[0, 0].set_ymargin(0.12)

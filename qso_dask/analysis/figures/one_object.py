@@ -10,48 +10,66 @@ from matplotlib.figure import Figure
 from qso_dask.analysis.figures import style
 from qso_dask.analysis.figures.checks import draw_goodness
 from qso_dask.analysis.figures.style import BLUE, GREY, SHADES, VERMILION, literal
+from qso_dask.analysis.parameters import is_period
 from qso_dask.analysis.run import Run
 from qso_dask.analysis.time_scales import time_scale_lines
 from qso_dask.curves.curve import LightCurve
 from qso_dask.errors import InputError
-from qso_dask.evidence.result import Status
+from qso_dask.inference.result import Status
+from qso_dask.models.forecasts import can_forecast, prediction_bands, standardised_residuals
 from qso_dask.models.model import Model
-from qso_dask.models.prediction import prediction_bands, standardised_residuals
 from qso_dask.models.registry import MODELS
+from qso_dask.options import (
+    CurveId,
+    OpenRun,
+    ShownModel,
+    TimeRange,
+    public,
+)
 
 Window = tuple[float, float]
 
 _FARTHEST = 6.0
 """The ranking's axis ends this many dex behind the best model."""
 _GOODNESS_HEIGHT = 1.7
+_NO_FORECAST = "The run holds no formula from which this model could predict"
 
 
+@public
 def plot_object(
-    run: Run, name: Any, model: str | Model | None = None, window: Window | None = None
+    run: OpenRun, id: CurveId, model: ShownModel = None, time_range: TimeRange = None
 ) -> Figure:
-    """The curve with this id under `model`, by default the best so far; `window` zooms in time.
+    """One object's data under a model, its residuals, and the ranking of the models.
 
     Below are its time scale and amplitude, and the tests of the fit of `ou`. A curve without any
     evidence is shown by itself.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> figure = plot_object(run, "sim002", "wiener")
     """
-    curve, ranking = run.curve(name), _ranking(run, name)
+    curve, ranking = run.curve(id), _ranking(run, id)
     if not len(curve):
-        raise InputError(f"Cleaning left {name!r} no epoch; `qso-dask dropped` says why")
-    if window and not ((curve.time >= window[0]) & (curve.time <= window[1])).sum() > 1:
+        raise InputError(f"Cleaning left {id!r} no epoch; `qso-dask dropped` says why")
+    if time_range and not ((curve.time >= time_range[0]) & (curve.time <= time_range[1])).sum() > 1:
         raise InputError(
             f"The time range holds under two epochs; this curve's run from {curve.time[0]:.1f} "
             f"to {curve.time[-1]:.1f}"
         )
-    model = model or next(filter(run.defines, ranking.index), None)
-    title = literal(name) + " (simulated)" * run.results.attrs["simulated"]
+    model = model or next(iter(ranking.index), None)
+    title = literal(id) + " (simulated)" * run.results.attrs["simulated"]
     with style.style():
         if model is None:
             axes = style.new_figure(style.PAGE, 3).subplots()
-            draw_epochs(axes, curve, window)
+            draw_epochs(axes, curve, time_range)
             axes.set(xlabel=style.time_label(run), ylabel=style.mag_label(run))
             axes.set_title(f"{title}: no fit", loc="left")
             return axes.figure  # type: ignore[return-value]
-        chosen, values = run.definition(model), best_fit(run, name, model)
+        chosen, values = run.definition(model), best_fit(run, id, model)
         heights = [
             max(4.0, 0.125 * len(ranking) + 0.8) + 0.3,
             *[_GOODNESS_HEIGHT] * ("ou" in ranking.index),
@@ -60,20 +78,26 @@ def plot_object(
         upper, *lower = figure.subfigures(len(heights), 1, False, height_ratios=heights)[:, 0]
         left, right = upper.subfigures(1, 2, squeeze=False, width_ratios=(2.1, 1))[0]
         top, bottom = left.subplots(2, sharex=True, height_ratios=(3, 1))
-        draw_prediction(top, chosen, values, curve, window)
+        draw_prediction(top, chosen, values, curve, time_range)
         top.set_ylabel(style.mag_label(run))
         left.legend(loc="outside lower center", ncols=5, handlelength=1.6)
         fit = run.attributes(model)["best_fit"]
         left.suptitle(f"{title}: {literal(chosen.label, 60)}", fontsize=9)
         top.set_title(f"{fit}\n{_spelled(chosen, values)}", fontsize=6.5, wrap=True)
-        _draw_residuals(bottom, curve, standardised_residuals(chosen, values, curve))
+        if can_forecast(chosen):
+            _draw_residuals(bottom, curve, standardised_residuals(chosen, values, curve))
+        else:
+            bottom.set_yticks([])
+            bottom.text(
+                0.5, 0.5, _NO_FORECAST, ha="center", va="center", transform=bottom.transAxes
+            )
         bottom.set_xlabel(style.time_label(run))
         _draw_ranking(right.subplots(), ranking, chosen.name, len(run.models))
-        if measured := time_scale_lines(run, name):
+        if measured := time_scale_lines(run, id):
             upper.supxlabel(measured, fontsize=7, linespacing=1.4)
         if lower:
-            residuals = standardised_residuals(MODELS["ou"], best_fit(run, name, "ou"), curve)
-            alone = run.part([run.place(name)])
+            residuals = standardised_residuals(MODELS["ou"], best_fit(run, id, "ou"), curve)
+            alone = run.part([run.place(id)])
             draw_goodness(lower[0], alone, curve, residuals)
     return figure
 
@@ -110,8 +134,10 @@ def draw_prediction(
 ) -> None:
     """The data over the bands. Heavy tails may run off the axes rather than flatten the data."""
     draw_epochs(axes, curve, window)
+    if not can_forecast(model):
+        return
     faint, bright = axes.get_ylim()
-    cycles = max([0, *(curve.baseline / v for n, v in values.items() if n.startswith("period"))])
+    cycles = max([0, *(curve.baseline / v for n, v in values.items() if is_period(n) and v)])
     time, bands = prediction_bands(
         model, values, curve, window, int(np.clip(12 * cycles, 400, 4000))
     )
@@ -132,7 +158,7 @@ def _spelled(model: Model, values: dict[str, float]) -> str:
     for parameter in model.parameters:
         digits = ".2f" if parameter.name == "mean" else ".4g"
         units = {"1": "", "day": " d", "mag day-0.5": " mag/√d"}.get(parameter.units)
-        units = f" {parameter.units}" if units is None else units
+        units = literal(f" {parameter.units}".rstrip()) if units is None else units
         words.append(f"{parameter.name} {values[parameter.name]:{digits}}{units}")
     return ",\n".join(", ".join(words[k : k + 4]) for k in range(0, len(words), 4))
 

@@ -1,17 +1,26 @@
 """The paper's Figures 1 to 11 and two more, by number, from a run's own data."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Annotated
 
 from qso_dask.analysis.figures import checks, examples, population
 from qso_dask.analysis.figures.style import Captioned, save_figure, style
 from qso_dask.analysis.output import output_file
 from qso_dask.analysis.run import Run
 from qso_dask.errors import InputError
+from qso_dask.options import (
+    ImageFormat,
+    OpenRun,
+    PathName,
+    keyword,
+    output,
+    public,
+)
+from qso_dask.study import studies
 
-PAPERS_OWN, CONFUSION = 11, 13
+PAPERS_OWN = 11
 FIGURES: dict[int, Callable[[Run], Captioned]] = {
     1: examples.processes,
     2: population.sample,
@@ -25,13 +34,26 @@ FIGURES: dict[int, Callable[[Run], Captioned]] = {
     10: partial(population.preference, against="epochs"),
     11: examples.stable_laws,
     12: checks.fit_p_values,
-    CONFUSION: checks.confusion,
+    **{n: study.load(name) for study in studies() for n, name in study.figures.items()},
 }
 _WITHOUT_DATA = (1, 11)
 
 
-def paper_figure(run: Run, number: int) -> Captioned:
-    """The figure and its caption. An InputError says what the run lacks for it."""
+@public
+def paper_figure(
+    run: OpenRun, number: Annotated[int, keyword("1 to 11 are the paper's.")]
+) -> Captioned:
+    """One figure, from the run's data. An InputError says what the run lacks for it.
+
+    Returns
+    -------
+    Figure, str
+        The figure and its caption.
+
+    Examples
+    --------
+    >>> figure, caption = paper_figure(run, 7)
+    """
     if number not in FIGURES:
         raise InputError(f"There are Figures 1 to {len(FIGURES)}, not {number!r}")
     with style():
@@ -41,11 +63,24 @@ def paper_figure(run: Run, number: int) -> Captioned:
     return Captioned(figure, " ".join([caption, *notes * (number not in _WITHOUT_DATA)]))
 
 
-def save_figures(run: Run, folder: str | os.PathLike[str], format: str = "pdf") -> dict[int, str]:
-    """Save each figure, and `captions.txt`. Returns each one's path, or why it was not made."""
+@public
+def save_figures(
+    run: OpenRun, out: Annotated[PathName, output("The folder.")], format: ImageFormat = "pdf"
+) -> dict[int, str]:
+    """Save each figure, and `captions.txt`.
+
+    Returns
+    -------
+    dict
+        By number, each one's path, or why it was not made.
+
+    Examples
+    --------
+    >>> outcomes = save_figures(run, "figures", "png")  # doctest: +SKIP
+    """
     outcomes, captions = {}, []
     for number in FIGURES:
-        path = Path(folder) / f"figure{number:02}.{format}"
+        path = Path(out) / f"figure{number:02}.{format}"
         try:
             figure, caption = paper_figure(run, number)
         except InputError as error:
@@ -56,6 +91,6 @@ def save_figures(run: Run, folder: str | os.PathLike[str], format: str = "pdf") 
             save_figure(figure, path)
             outcomes[number] = str(path)
         captions.append(f"Figure {number}. {caption}\n")
-    with output_file(Path(folder) / "captions.txt") as file:
+    with output_file(Path(out) / "captions.txt") as file:
         file.write("\n".join(captions).encode())
     return outcomes

@@ -14,8 +14,8 @@ from qso_dask.analysis.odds import bayes_factor
 from qso_dask.analysis.parameters import best_fits, centre_and_spread, log10, redshifts, wins
 from qso_dask.analysis.run import Run
 from qso_dask.analysis.trends import fit_trend
-from qso_dask.curves.summary import counted
 from qso_dask.errors import InputError
+from qso_dask.text import counted
 
 _MOST_POINTS = 20_000
 _TAIL = 0.005

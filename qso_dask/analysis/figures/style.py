@@ -1,11 +1,10 @@
 """The look that all figures share, and how they are saved."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import matplotlib.style
 import numpy as np
@@ -14,8 +13,14 @@ from matplotlib.font_manager import findfont, get_font
 
 from qso_dask.analysis.output import output_file
 from qso_dask.analysis.run import Run
-from qso_dask.curves.summary import printable
 from qso_dask.errors import InputError
+from qso_dask.options import (
+    PathName,
+    keyword,
+    output,
+    public,
+)
+from qso_dask.text import printable
 
 BLUE, VERMILION, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#999999"
 """From Okabe and Ito's palette, whose colours stay apart under each kind of colour blindness."""
@@ -111,9 +116,19 @@ def mag_label(run: Run) -> str:
     return f"{literal(run.results.attrs['band'] or 'magnitude', 20)} (mag)"
 
 
-def save_figure(figure: Figure, path: str | os.PathLike[str], dpi: int = 300) -> None:
-    """As the .pdf, .png or .svg that `path` names."""
-    if (kind := Path(path).suffix.lower()[1:]) not in IMAGE_FORMATS:
-        raise InputError(f"A figure's format must be one of {', '.join(IMAGE_FORMATS)}: {path}")
-    with output_file(path) as file, style():
+@public
+def save_figure(
+    figure: Annotated[Figure, keyword("Any matplotlib figure.")],
+    out: Annotated[PathName, output("A .pdf, .png or .svg file.")],
+    dpi: Annotated[int, keyword("Dots an inch, of what is not drawn as vectors.")] = 300,
+) -> None:
+    """Save a figure in the style in which it was drawn.
+
+    Examples
+    --------
+    >>> save_figure(qd.analysis.paper_figure(run, 1).figure, "one.pdf")
+    """
+    if (kind := Path(out).suffix.lower()[1:]) not in IMAGE_FORMATS:
+        raise InputError(f"A figure's format must be one of {', '.join(IMAGE_FORMATS)}: {out}")
+    with output_file(out) as file, style():
         figure.savefig(file, format=kind, dpi=dpi)

@@ -14,16 +14,17 @@ from pathlib import Path
 def shrink():
     import numpy as np
 
-    from qso_dask.evidence import cost
-    from qso_dask.survey import partitions, schema
+    from qso_dask.engine import job
+    from qso_dask.inference import cost
+    from qso_dask.runs import schema
 
     cost.seconds = lambda model, n_epochs, *_: np.full(np.shape(n_epochs), 0.5)
     schema.CHUNK = 32
-    partitions._MOST_WAVES = 1
+    job._MOST_WAVES = 1
 
 
 def watch(control):
-    from qso_dask.evidence import estimate as module
+    from qso_dask.inference import estimate as module
 
     real = module.estimate
 
@@ -49,5 +50,5 @@ def watch(control):
 if folder := os.environ.get("QSO_DASK_TEST_CONTROL"):
     if "qso_dask.cli" in sys.orig_argv:
         shrink()
-    elif "qso_dask.survey.clusters.launcher" in sys.orig_argv:
+    elif "qso_dask.engine.clusters.launcher" in sys.orig_argv:
         watch(Path(folder))

@@ -1,0 +1,1 @@
+"""From files, archives and frames in memory to tables whose columns have no meaning yet."""

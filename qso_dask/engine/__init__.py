@@ -1,0 +1,1 @@
+"""Jobs, mapped as a dask bag on a cluster, and their progress."""

@@ -1,1 +1,0 @@
-"""From a curve, a model and priors to an evidence."""

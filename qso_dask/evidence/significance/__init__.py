@@ -1,1 +1,0 @@
-"""How often noise alone gives a sinusoid a Bayes factor as large as a curve's."""

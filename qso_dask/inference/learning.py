@@ -1,0 +1,152 @@
+"""A whole set of priors, learned from a sample of a survey's own curves."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from qso_dask.curves.curve import LightCurve
+from qso_dask.errors import InputError
+from qso_dask.inference import cost
+from qso_dask.inference.hierarchy import Sample, fit_population
+from qso_dask.inference.posterior import find_posterior
+from qso_dask.inference.settings import EstimatorSettings, rough_settings
+from qso_dask.kernels.jit import Floats
+from qso_dask.models.families import HeavyLogNormal, LogNormal, Prior, Rayleigh
+from qso_dask.models.model import Model
+from qso_dask.models.priors import PAPER_PERIODS, Priors, load_priors, survey_priors
+from qso_dask.models.registry import MODELS
+
+FIRST_CURVES = 100
+"""Every model learns from so many curves. Only `ou_robust` goes on to the whole sample."""
+
+LEARNED = {
+    "ou_robust": ("sigma", "tau", "error_scale", "jitter"),
+    "constant_noise": ("scatter",),
+    "cauchy": ("gamma",),
+    "wiener": ("sigma",),
+    "stable_symmetric": ("gamma",),
+    "car2_fixed": ("scatter",),
+    "car2_equal": ("sigma", "tau"),
+    "constant_arch": ("scatter",),
+    "sinusoid_noise": ("scatter",),
+    "sinusoid_arch": ("scatter",),
+}
+"""The priors that are learned under each model."""
+_GENERAL = ("ou_robust", "constant_noise", "cauchy")
+"""Theirs also serve the models that have none of their own."""
+_SIMPLER = {"sinusoid_wiener": "wiener", "stable": "stable_symmetric"}
+"""These take the priors of the model that they extend, as the extensions of `ou` do."""
+
+_DRAWS = 256
+_FEWEST_CURVES = 10
+_INTERIM_WIDTH, _INTERIM_TAIL = 1.5, 0.3
+_DECISIVE_DEX = 4.0
+_SHORT_BASELINE = 300.0
+"""Up to this many days, short periods cost no more to scan than the paper's do on Stripe 82."""
+
+
+@dataclass(frozen=True, eq=False)
+class PosteriorDraws:
+    """An experiment: a curve's log10 evidence, its median frequency, and then its draws."""
+
+    model: Model
+    priors: Priors
+    seed: int
+
+    label: ClassVar[str] = "priors"
+
+    @property
+    def stems(self) -> tuple[str, ...]:
+        return LEARNED[self.model.name]
+
+    @property
+    def outputs(self) -> Sequence[str]:
+        return ["log10_evidence", "frequency", *np.repeat(self.stems, _DRAWS).tolist()]
+
+    def describe(self) -> Any:
+        return [self.label, self.model.name, self.seed, self.priors.describe(self.model)]
+
+    def seconds(self, n_epochs: Floats, baseline: Floats) -> tuple[Floats, Floats]:
+        each = cost.seconds(self.model, n_epochs, baseline, EstimatorSettings(), self.priors)
+        return np.zeros(len(each)), each
+
+    def __call__(self, curve: LightCurve, trial: np.void) -> list[float]:
+        if not curve.baseline or np.unique_counts(curve.mag).counts.max() > len(curve) / 2:
+            raise InputError("the curve is an artefact, whose amplitude of 0 would bias the priors")
+        found = find_posterior(curve, self.model, self.priors, rough_settings(self.seed))
+        chosen = found.integral.resample(_DRAWS, np.random.default_rng([self.seed, curve.digest]))
+        frequency = np.median(1 / found["period"][chosen]) if self.model.periodic else 0.0
+        draws = np.concatenate([found[stem][chosen] for stem in self.stems])
+        return [found.log10_evidence, frequency, *draws.tolist()]
+
+    def population(self, outputs: Floats, minority: bool = False) -> dict[str, HeavyLogNormal]:
+        """From the outputs of each curve, NaN where it failed. Empty if too few are left."""
+        draws = outputs[~np.isnan(outputs).any(axis=1), 2:].reshape(-1, len(self.stems), _DRAWS)
+        if len(draws) < _FEWEST_CURVES:
+            return {}
+        parts = [
+            [p.stem for p in part if p.stem in self.stems] for part in self.model.noise_by_part
+        ]
+        values = dict(zip(self.stems, draws.transpose(1, 0, 2), strict=True))
+        sample = Sample.under(self.priors.for_model(self.model), values, list(filter(None, parts)))
+        return fit_population(sample, load_priors("broad").parameters, minority)
+
+
+Draw = Callable[[Sequence[PosteriorDraws], int | None], list[Floats]]
+"""Does the experiments on so many of the sample's curves, or on all; gives each one's outputs."""
+
+
+def learn_priors(
+    draw: Draw,
+    seed: int,
+    error: float,
+    baseline: float,
+    period_range: tuple[float, float] | None = None,
+) -> Priors:
+    """`error` and `baseline` are those of the sample's typical curve, in mag and days."""
+    broad = load_priors("broad", period_range=period_range)
+    first = {name: PosteriorDraws(MODELS[name], broad, seed) for name in LEARNED}
+    outputs = dict(zip(first, draw(list(first.values()), FIRST_CURVES), strict=True))
+    learned = {name: first[name].population(outputs[name]) for name in LEARNED}
+
+    # Few of the draws under broad priors fall within a narrow population, so draw again near it.
+    interim = {stem: _widened(prior) for stem, prior in learned["ou_robust"].items()}
+    again = PosteriorDraws(MODELS["ou_robust"], Priors(parameters=broad.parameters | interim), seed)
+    learned["ou_robust"] = again.population(draw([again], None)[0], minority=True)
+
+    fast = baseline < _SHORT_BASELINE or _has_short_periods(outputs)
+    return _assembled(broad if fast else survey_priors(period_range), learned, error)
+
+
+def _widened(prior: HeavyLogNormal) -> HeavyLogNormal:
+    tails = [tail.model_copy(update={"share": _INTERIM_TAIL}) for tail in prior.tails]
+    return prior.model_copy(update={"log10_sd": _INTERIM_WIDTH * prior.log10_sd, "tails": tails})
+
+
+def _has_short_periods(outputs: dict[str, Floats]) -> bool:
+    """Whether any curve is clearly a sinusoid of under the paper's shortest period."""
+    (evidence, frequency), red_noise = outputs["sinusoid_noise"].T[:2], outputs["ou_robust"][:, 0]
+    clear = (evidence > red_noise + _DECISIVE_DEX) & (frequency > 1 / PAPER_PERIODS[0])
+    return bool(clear.any())
+
+
+def _assembled(
+    start: Priors, learned: dict[str, dict[str, HeavyLogNormal]], error: float
+) -> Priors:
+    """`start`, with the `learned` priors of each model.
+
+    Learned in the same way, a sinusoid or an oscillation on top of red noise would shrink to
+    nothing in a survey that has few. So their amplitudes follow the scatter of the curves instead.
+    """
+    general: dict[str, Prior] = dict(start.parameters)
+    for name in _GENERAL:
+        general |= learned.pop(name)
+    if isinstance(scatter := general["scatter"], HeavyLogNormal):
+        ample = max(10 ** (scatter.log10_mean + scatter.log10_sd), error)
+        general["amplitude"] = Rayleigh(scale=float(f"{ample:.2g}"))
+        general["rms"] = LogNormal(log10_mean=round(np.log10(ample / 2), 2), log10_sd=0.7)
+    learned |= {name: learned[simpler] for name, simpler in _SIMPLER.items()}
+    own = {name: start.models.get(name, {}) | learned.get(name, {}) for name in MODELS}
+    return Priors(parameters=general, models={name: mine for name, mine in own.items() if mine})

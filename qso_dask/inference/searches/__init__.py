@@ -1,0 +1,1 @@
+"""Scans of frequency, for the narrow modes of sinusoids and oscillators."""

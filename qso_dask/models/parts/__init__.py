@@ -1,0 +1,21 @@
+"""The means, processes, errors and volatilities that models are made of."""
+
+from qso_dask.models.parts.carma import Carma
+from qso_dask.models.parts.matern import Matern32
+from qso_dask.models.parts.means import Sinusoids
+from qso_dask.models.parts.measurement import Errors, Jitter, JitterAndOutliers, Outliers
+from qso_dask.models.parts.oscillators import DampedOscillator, QuasiPeriodic
+from qso_dask.models.parts.process import Process
+from qso_dask.models.parts.recursions import (
+    Car2,
+    Car2Equal,
+    Car2Fixed,
+    Carma11,
+    OrnsteinUhlenbeck,
+    White,
+    Wiener,
+)
+from qso_dask.models.parts.stable import CauchyWalk, StableWalk, SymmetricStableWalk
+from qso_dask.models.parts.sums import OrnsteinUhlenbeckSum, PowerLaw
+from qso_dask.models.parts.terms import Oscillator, Term
+from qso_dask.models.parts.volatility import Arch, Garch, Volatility

@@ -1,0 +1,1 @@
+"""A run on disk: its folder, the layout of its results, the journal, and resuming."""

@@ -1,0 +1,1 @@
+"""Whole jobs, one in each folder. `qso_dask.study` says what a folder declares."""

@@ -1,1 +1,0 @@
-"""The bag of tasks, the results store, clusters and progress."""
