@@ -6,7 +6,7 @@ ONE_THREAD := OPENBLAS_NUM_THREADS=1
 PYTEST := -m pytest --numprocesses 2 --dist loadfile
 BENCHMARKS := $(filter-out meter,$(basename $(notdir $(shell grep -l __main__ tests/benchmarks/*.py))))
 
-.PHONY: demo test lint test-oldest test-install benchmark
+.PHONY: demo test lint docs test-oldest test-install benchmark
 .PRECIOUS: $(VENV)/.installed-%
 
 demo: $(VENV)/.installed
@@ -19,6 +19,9 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(VENV)/.installed-docs
+	$(BIN)/sphinx-build -q -W docs build/site
 
 # Each dependency at its lower bound. Old libraries use what their own newer dependencies deprecate.
 test-oldest: OLD := $(VENV)/oldest

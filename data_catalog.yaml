@@ -1,5 +1,5 @@
 # Sources that `qso-dask run` knows by name. `--catalog FILE` adds your own, in this format;
-# docs/catalog.md describes it. The surveys' file formats are in qso_dask/curves/formats.yaml.
+# docs/catalog.md describes it. The surveys' file formats are in qso_dask/curves/formats/formats.yaml.
 sources:
   demo:
     description: 200 simulated curves with known true models, at a cadence like Stripe 82's

@@ -15,6 +15,6 @@ slurm:
   #   interface: eth0         # its name on this host, if that differs
 
   # job_script_prologue:      # shell lines that run before the workers start
-  #   - module load python/3.12
+  #   - module load python/3.14
   # job_extra_directives: ["--qos=normal"]
   # job_directives_skip: ["--mem"]    # for sites that refuse a directive

@@ -7,16 +7,16 @@ share are declared here, so that one name means one thing everywhere.
 
 import inspect
 import re
+from annotationlib import Format, get_annotations
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from os import PathLike
 from pathlib import Path
 from textwrap import fill, indent
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, get_args
 
 from qso_dask.errors import as_keywords
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 PathName = str | PathLike[str]
 
 
@@ -46,11 +46,17 @@ def keyword(help: str, takes: str = "") -> Option:
     return Option(help, takes=takes, kind=False)
 
 
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    """What a function returns may be a class that is imported only for type checking."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
+
+
 def declared(function: Callable[..., Any]) -> Iterator[tuple[inspect.Parameter, Option]]:
     """Each parameter, with its plain annotation, and its option."""
-    for parameter in inspect.signature(function).parameters.values():
+    annotations = get_annotations(function, format=Format.FORWARDREF)
+    for parameter in _signature(function).parameters.values():
         if parameter.name != "self":
-            kind, option = get_args(function.__annotations__[parameter.name])
+            kind, option = get_args(annotations[parameter.name])
             yield parameter.replace(annotation=kind), option
 
 
@@ -62,9 +68,9 @@ def fields_of(group: Any) -> Iterator[tuple[inspect.Parameter, Option]]:
         yield inspect.Parameter(name, by_name, default=field.default, annotation=kind), option
 
 
-def public(function: Function) -> Function:
+def public[Function: Callable[..., Any]](function: Function) -> Function:
     """Add a Parameters section to the docstring, before its Returns or Examples."""
-    entries, signature = [], inspect.signature(function)
+    entries, signature = [], _signature(function)
     for parameter, option in declared(function):
         stars = "**" * (parameter.kind is parameter.VAR_KEYWORD)
         listed = fields_of(option.group) if option.group and not option.help else None

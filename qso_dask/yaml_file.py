@@ -1,14 +1,12 @@
 """Settings files: YAML, checked against a pydantic type."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pydantic
 import yaml
 
 from qso_dask.errors import InputError
-
-T = TypeVar("T")
 
 
 class Strict(pydantic.BaseModel):
@@ -32,7 +30,7 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def validate(content: object, kind: type[T], what: str) -> T:
+def validate[T](content: object, kind: type[T], what: str) -> T:
     """`content` as a `kind`, or an error that names each key at fault in `what`."""
     try:
         return pydantic.TypeAdapter(kind).validate_python(content)
@@ -41,7 +39,7 @@ def validate(content: object, kind: type[T], what: str) -> T:
         raise InputError(f"{what}: {faults}") from None
 
 
-def load_yaml(path: Path, kind: type[T], what: str) -> T:
+def load_yaml[T](path: Path, kind: type[T], what: str) -> T:
     """Read the file at `path` as a `kind`; `what` names it in messages, as in "priors file"."""
     try:
         with path.open("rb") as stream:

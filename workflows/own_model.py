@@ -7,10 +7,9 @@ import sys
 
 import qso_dask as qd
 from qso_dask import analysis
-from qso_dask.models.model import Model
 from qso_dask.models.parts import DampedOscillator, Outliers
 
-DHO_OUTLIERS = Model(
+DHO_OUTLIERS = qd.Model(
     "dho_outliers",
     label="damped harmonic oscillator + outliers",
     process=DampedOscillator(),

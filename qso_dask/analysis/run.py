@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, Self, cast
 
 import numpy as np
 import pyarrow as pa
@@ -43,7 +43,6 @@ from qso_dask.yaml_file import validate
 if TYPE_CHECKING:
     from qso_dask.inference.posterior import Posterior
 
-T = TypeVar("T")
 
 _PHOTOMETRY = {
     "median_mag": {"long_name": "median magnitude of the curve", "units": "mag"},
@@ -134,7 +133,7 @@ class Run:
         self.notes = [f"Selected: {len(self):,} of the run's {self.n_stored:,} curves."]
         self._kept = {}
 
-    def kept(self, key: Hashable, make: Callable[[], T]) -> T:
+    def kept[T](self, key: Hashable, make: Callable[[], T]) -> T:
         """What several tables and figures need, made once for this selection of curves."""
         if key not in self._kept:
             self._kept[key] = make()
@@ -294,7 +293,7 @@ class Run:
         return xr.Dataset(variables, self.results["curve"].coords)
 
     @public
-    def posterior(self, id: CurveId, model: OneModel) -> "Posterior":
+    def posterior(self, id: CurveId, model: OneModel) -> Posterior:
         """One curve's weighted samples under the run's priors, by the adaptive estimator.
 
         Returns

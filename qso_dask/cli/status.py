@@ -25,7 +25,7 @@ def status(
         Display().say("\n".join(_lines(progress)))
 
 
-def _lines(progress: "Progress") -> list[str]:
+def _lines(progress: Progress) -> list[str]:
     from qso_dask.analysis.text import aligned
 
     lines = [f"{progress.run}: {progress.state}"]

@@ -27,7 +27,7 @@ class Cadence:
     """The centre of the prior on that mean."""
 
     @classmethod
-    def fixed(cls, time: Floats, error: Floats, magnitude: float = TYPICAL_MAGNITUDE) -> "Cadence":
+    def fixed(cls, time: Floats, error: Floats, magnitude: float = TYPICAL_MAGNITUDE) -> Cadence:
         return cls(time, lambda _: error, magnitude)
 
 

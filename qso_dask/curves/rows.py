@@ -89,7 +89,7 @@ class Block:
         rows[tied] = rows[tied[np.lexsort((*keys, curve[tied]))]]
         return cls(rows, curve, n_curves)
 
-    def where(self, keep: Mask) -> "Block":
+    def where(self, keep: Mask) -> Block:
         return Block(self.rows.compress(keep), self.curve[keep], self.n_curves)
 
     @cached_property

@@ -39,7 +39,7 @@ class _Attempt:
 
 def drive(
     cluster: Cluster, partitions: Sequence[Partition], later: int = 0
-) -> Generator[list[Receipt], None, None]:
+) -> Generator[list[Receipt]]:
     """Run `partitions` in about their order, and yield the new receipts several times a second.
 
     A partition whose workers keep dying is split, down to single tasks. Those run last and alone,

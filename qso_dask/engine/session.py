@@ -112,7 +112,7 @@ class Session:
         if activity.tunnel:
             display.say(f"From another computer, first run: {activity.tunnel}")
 
-    def plan(self, pending: Callable[[], Iterable["Pending"]], n_epochs: Any) -> list["Partition"]:
+    def plan(self, pending: Callable[[], Iterable[Pending]], n_epochs: Any) -> list[Partition]:
         """Partitions to suit the cluster."""
         from qso_dask.engine.job import plan
 
@@ -120,9 +120,9 @@ class Session:
 
     def compute(
         self,
-        partitions: Sequence["Partition"],
-        tally: "Tally",
-        receive: Callable[["Receipt"], None],
+        partitions: Sequence[Partition],
+        tally: Tally,
+        receive: Callable[[Receipt], None],
         retry: bool = False,
     ) -> None:
         """Run `partitions`, and show the progress of `tally`, to which `receive` adds each."""
@@ -141,9 +141,9 @@ class Session:
 
     def _follow(
         self,
-        partitions: Sequence["Partition"],
-        tally: "Tally",
-        receive: Callable[["Receipt"], None],
+        partitions: Sequence[Partition],
+        tally: Tally,
+        receive: Callable[[Receipt], None],
         usage: Usage,
     ) -> None:
         from qso_dask.engine import page
@@ -176,7 +176,7 @@ class Session:
         cluster.note = ""
         self._report(tally, pace)
 
-    def _report(self, tally: "Tally", pace: "_Pace") -> None:
+    def _report(self, tally: Tally, pace: _Pace) -> None:
         """To the terminal, the survey page and `qso-dask status`."""
         from qso_dask.engine import page
 
@@ -206,7 +206,7 @@ class _Pace:
         self._tasks = 0
         self._marks: deque[tuple[float, int, float]] = deque()
 
-    def add(self, receipts: Sequence["Receipt"], working: bool) -> None:
+    def add(self, receipts: Sequence[Receipt], working: bool) -> None:
         self._tasks += sum(receipt.n_tasks for receipt in receipts)
         self._cost_left -= sum(receipt.expected_seconds for receipt in receipts)
         now = time.monotonic()

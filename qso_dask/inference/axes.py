@@ -84,7 +84,7 @@ def _axis(prior: HeavyLogNormal | LogNormal | LogUniform | Normal | Uniform) -> 
     unused = slice(len(widths), None)
     return bell._replace(
         kind=HEAVY_TAILED,
-        stretch=max(map(math.hypot, centres, widths)),
+        stretch=max(map(math.hypot, centres, widths, strict=True)),
         shares=(*prior.shares, *bell.shares[unused]),
         centres=(*centres, *bell.centres[unused]),
         widths=(*widths, *bell.widths[unused]),

@@ -56,7 +56,7 @@ class _Surface:
     def __init__(self, integrand: Integrand) -> None:
         self.likelihood, model = integrand.likelihood, integrand.model
         priors = [integrand.priors[parameter.stem] for parameter in model.noise]
-        scales = list(map(_scale_range, model.noise, priors))
+        scales = list(map(_scale_range, model.noise, priors, strict=True))
         self.is_scale = np.array([own is not None for own in scales], bool)[:, None]
         self.ends = len(model.noise), len(model.noise) + model.mean.count
         self.free = np.full(len(integrand.linear_sd), _UNBOUNDED_SD)

@@ -40,7 +40,7 @@ class Mixture(NamedTuple):
     widths: Floats
 
     @classmethod
-    def of(cls, priors: Sequence[Any]) -> "Mixture":
+    def of(cls, priors: Sequence[Any]) -> Mixture:
         """The joint distribution of priors that are all log-normal, or all heavy-tailed."""
         bells = [getattr(prior, "components", [prior]) for prior in priors]
         numbers = np.array([[(b.log10_mean, b.log10_sd) for b in own] for own in bells]).T
@@ -76,7 +76,7 @@ class Sample:
         interim: Mapping[str, Any],
         values: Mapping[str, Floats],
         groups: Sequence[Sequence[str]],
-    ) -> "Sample":
+    ) -> Sample:
         logs = [np.log10([values[stem] for stem in group]) for group in groups]
         mixtures = (Mixture.of([interim[stem] for stem in group]) for group in groups)
         densities = [mixture.density(x)[0] for mixture, x in zip(mixtures, logs, strict=True)]

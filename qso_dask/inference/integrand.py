@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri_exp
 
 from qso_dask.inference.axes import Axis, coordinate, noise_axes, normal_axis, stretched, table
 from qso_dask.inference.integral import Batch, Integral, Stream
@@ -12,7 +11,7 @@ from qso_dask.inference.level import Level
 from qso_dask.inference.plan import USUAL_EPOCHS
 from qso_dask.inference.proposal import Proposal
 from qso_dask.kernels.codes import HEAVY_TAILED
-from qso_dask.kernels.coordinates import constrain
+from qso_dask.kernels.coordinates import constrain, in_order
 from qso_dask.kernels.jit import Floats
 from qso_dask.kernels.linear import solve_linear
 from qso_dask.models.likelihood import NO_ROWS, Likelihood, Points
@@ -59,17 +58,16 @@ class Integrand:
         taus = self.model.process.exchangeable
         if taus is None:
             return constrain(z, self.axes[: len(z)])
-        ordered = z.copy()
-        ordered[taus] = _order_statistics(z[taus])
+        ordered, log_jacobian = in_order(z, taus.start, taus.stop)
         values, log_prior = constrain(ordered, self.axes[: len(z)])
-        return values, log_prior + 0.5 * (ordered[taus] ** 2 - z[taus] ** 2).sum(axis=0)
+        return values, log_prior + log_jacobian
 
     def coordinates(self, values: Floats, rows: slice) -> Floats:
         """About the reverse of `constrain`, for some rows; a value beyond a bound goes to it."""
         return np.array([coordinate(*pair) for pair in zip(self.axes[rows], values, strict=True)])
 
     @property
-    def guide(self) -> "Integrand":
+    def guide(self) -> Integrand:
         """A quicker stand-in to fit proposals to, if there is one. A long curve would feel it."""
         model, curve = self.model, self.likelihood.curve
         if not isinstance(model.process, StableWalk) or len(curve) > USUAL_EPOCHS:
@@ -131,13 +129,3 @@ class Integrand:
         return Batch(
             solved[0] + log_prior, solved[1], Points(solved[2:], frequency, noise), filtered
         )
-
-
-def _order_statistics(z: Floats) -> Floats:
-    """Map independent standard normals smoothly to sorted ones (Renyi 1953).
-
-    Sampling only one order of exchangeable parameters leaves no mirror images of a mode to miss.
-    """
-    remaining = np.arange(len(z), 0, -1)[:, None]
-    log_above = np.cumsum(log_ndtr(-z.clip(-35, 35)) / remaining, axis=0)
-    return -ndtri_exp(log_above)

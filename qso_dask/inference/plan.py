@@ -39,7 +39,7 @@ class Plan(NamedTuple):
     power: float = 1.0
     """Adaptation may end once the weights need no lower a power than this."""
 
-    def for_scouts(self, dimensions: int) -> "Plan":
+    def for_scouts(self, dimensions: int) -> Plan:
         """For a cheap climb, which only tells whether a start leads anywhere new."""
         effective = max(self.effective // 4, 4 * dimensions)
         sizes = {"round": 8 * effective, "effective": effective, "settled": 0}

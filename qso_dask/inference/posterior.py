@@ -44,7 +44,7 @@ def find_posterior(
     settings: EstimatorSettings,
     effort: float = 1.0,
     brief: bool = False,
-) -> "Posterior":
+) -> Posterior:
     """Raises FloatingPointError if the likelihood is nowhere finite.
 
     `effort` multiplies the adaptive estimator's samples and its resolution in frequency. If
@@ -137,7 +137,7 @@ class Posterior:
         return "\n".join(lines)
 
     @public
-    def draws(self, size: Size = 4000, seed: Seed = 0, chains: Chains = None) -> "xr.Dataset":
+    def draws(self, size: Size = 4000, seed: Seed = 0, chains: Chains = None) -> xr.Dataset:
         """Joint draws of equal weight. The estimator runs again until there are enough.
 
         Returns
@@ -169,7 +169,7 @@ class Posterior:
         return xr.Dataset(variables, coordinates, about)
 
     @public
-    def predict(self, at: At) -> "xr.Dataset":
+    def predict(self, at: At) -> xr.Dataset:
         """The true magnitude at any times, given all the epochs, over this posterior.
 
         Returns
@@ -184,7 +184,7 @@ class Posterior:
         return prediction.predict(self.model, self.curve, self._draw(_PREDICTED_DRAWS)[0], at)
 
     @public
-    def power_spectrum(self, frequency: Frequency = None) -> "xr.Dataset":
+    def power_spectrum(self, frequency: Frequency = None) -> xr.Dataset:
         """The process's power spectrum, with its posterior band.
 
         Returns
@@ -200,7 +200,7 @@ class Posterior:
         return prediction.power_spectrum(self.model, self.curve, draws, frequency)
 
     @public
-    def structure_function(self, lag: Lag = None) -> "xr.Dataset":
+    def structure_function(self, lag: Lag = None) -> xr.Dataset:
         """The model's structure function, with its posterior band.
 
         Returns

@@ -37,7 +37,7 @@ _SWEEPS, _SETTLED = 60, 1e-3
 """The search for outliers ends after so many sweeps, or when no chance moves by more than this."""
 
 
-def predict(model: Model, curve: LightCurve, samples: Samples, at: Any) -> "xr.Dataset":
+def predict(model: Model, curve: LightCurve, samples: Samples, at: Any) -> xr.Dataset:
     import xarray as xr
 
     times = _checked("at", in_unit("at", at, "day", dates=True))
@@ -57,9 +57,7 @@ def predict(model: Model, curve: LightCurve, samples: Samples, at: Any) -> "xr.D
     return xr.Dataset(variables, {"time": ("time", times, {"units": "day"})}, {"model": model.name})
 
 
-def power_spectrum(
-    model: Model, curve: LightCurve, samples: Samples, frequency: Any
-) -> "xr.Dataset":
+def power_spectrum(model: Model, curve: LightCurve, samples: Samples, frequency: Any) -> xr.Dataset:
     given = 1 / _lags(curve)[::-1] if frequency is None else frequency
     values = _checked("frequency", in_unit("frequency", given, "1 / d"), least=0)
     own = {name: samples[name] for name in model.process.names}
@@ -68,7 +66,7 @@ def power_spectrum(
     return _band(model, "power", about, grid, lambda f: model.process.power_spectrum(f, **own))
 
 
-def structure_function(model: Model, curve: LightCurve, samples: Samples, lag: Any) -> "xr.Dataset":
+def structure_function(model: Model, curve: LightCurve, samples: Samples, lag: Any) -> xr.Dataset:
     values = _checked("lag", in_unit("lag", _lags(curve) if lag is None else lag, "day"), least=0)
     own = {name: samples[name] for name in model.process.names}
     waves = model.mean.waves(np.array([samples[name] for name in model.names]))
@@ -89,7 +87,7 @@ def _band(
     about: dict[str, str],
     grid: tuple[str, Floats, dict[str, str]],
     function: Callable[[Floats], Floats],
-) -> "xr.Dataset":
+) -> xr.Dataset:
     import xarray as xr
 
     dimension, values, _ = grid

@@ -45,7 +45,7 @@ class Proposal:
         return cls(np.ones(1), centre[None].copy(), width * np.eye(len(centre))[None])
 
     @classmethod
-    def merged(cls, proposals: list[tuple["Proposal", float]]) -> Self:
+    def merged(cls, proposals: list[tuple[Proposal, float]]) -> Self:
         """The distinct ones among fitted proposals, given with their ln evidences."""
         kept: list[tuple[Proposal, float]] = []
         top = max(evidence for _, evidence in proposals)
@@ -62,7 +62,7 @@ class Proposal:
         """The number of components."""
         return len(self.shares)
 
-    def backed_by(self, other: "Proposal") -> "Proposal":
+    def backed_by(self, other: Proposal) -> Proposal:
         """With a minor share of the points drawn from `other`."""
         shares = np.concatenate((_BACKING * other.shares, (1 - _BACKING) * self.shares))
         parts = (other.centres, self.centres), (other.factors, self.factors)
@@ -73,7 +73,7 @@ class Proposal:
         variance = (self.factors[-1] ** 2).sum(axis=1) / _GUARD_WIDTH**2
         return bool(((point - self.centres[-1]) ** 2 < variance).all())
 
-    def contains(self, other: "Proposal") -> bool:
+    def contains(self, other: Proposal) -> bool:
         """Whether the main component of `other` adds nothing to some component of this one.
 
         Unlike `covers`, this tells apart thin ridges that lie side by side.

@@ -29,7 +29,7 @@ class EstimatorSettings(Strict):
         return min(10.0, max(1.0, DEFAULT_TARGET_ERROR / self.target_error))
 
     @classmethod
-    def of(cls, **options: Any) -> "EstimatorSettings":
+    def of(cls, **options: Any) -> EstimatorSettings:
         """From a user's options, of which None leaves one at its default."""
         given = {name: value for name, value in options.items() if value is not None}
         return validate(given, cls, "In the options")

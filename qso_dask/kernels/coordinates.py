@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from qso_dask.kernels.codes import BOUNDED, HEAVY_TAILED, MAX_TAILS
-from qso_dask.kernels.elementary import exp, log
+from qso_dask.kernels.elementary import exp, expm1, log
 from qso_dask.kernels.jit import Floats, Lanes, at, fill, inline, keep_alive, kernel
 
 # The logistic function of this cubic is within 2e-4 of the normal distribution function (Page
@@ -67,6 +67,34 @@ def constrain(z: Floats, axes: Floats) -> tuple[Floats, Floats]:
                 value[j] = exp(value[j])
     keep_alive(components)
     return values, log_prior
+
+
+@kernel
+def in_order(z: Floats, start: int, stop: int) -> tuple[Floats, Floats]:
+    """Map these rows smoothly to sorted ones (Renyi 1953); also gives the ln Jacobian.
+
+    Sampling only one order of exchangeable parameters leaves no mirror images of a mode to miss.
+    The Jacobian counts every order. Independent normals go to very nearly their order statistics.
+    """
+    size, third = z.shape[1], _LINEAR / (3 * _CUBIC)
+    ordered, log_jacobian, hazard = z.copy(), np.zeros(size), np.zeros(size)
+    total, below = at(log_jacobian, 0), at(hazard, 0)
+    for d in range(start, stop):
+        value, share = at(ordered, d * size), 1.0 / (stop - d)
+        for j in range(size):
+            x = value[j]
+            logit = x * (_LINEAR + _CUBIC * x * x)
+            odds = exp(-abs(logit))
+            rest = odds - 0.5 * odds * odds if odds < 1e-5 else log(1.0 + odds)
+            below[j] += share * (max(logit, 0.0) + rest)
+            log_below = log(-expm1(-below[j]))
+            half = (below[j] + log_below) * (0.5 / _CUBIC)
+            root = exp(log(abs(half) + math.sqrt(half * half + third**3)) * (1 / 3))
+            y = value[j] = math.copysign(root - third / root, half)
+            slopes = (third + x * x) / (third + y * y)
+            total[j] += log(slopes) - abs(logit) - 2.0 * rest + below[j] - log_below
+    keep_alive(hazard)
+    return ordered, log_jacobian
 
 
 @inline

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -35,7 +35,6 @@ def _target() -> str:
 
 TARGET = _target()
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Floats = NDArray[np.float64]
 Lanes = Any
 """A pointer to rows of `LANES` float64 values."""
@@ -52,7 +51,7 @@ reduction = njit(no_cpython_wrapper=True, fastmath={"contract", "reassoc"}, **_O
 """As `inline`, for a sum that may be taken in vector order."""
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Decorates a function that Python calls.
 
     Numba's cache watches only the function's own file, but a kernel inlines code from the others.

@@ -34,7 +34,7 @@ class Points:
     frequency: Floats
     noise: Floats
 
-    def take(self, columns: ArrayLike) -> "Points":
+    def take(self, columns: ArrayLike) -> Points:
         parts = (self.linear, self.frequency, self.noise)
         return Points(*(np.take(part, columns, axis=1) for part in parts))  # type: ignore[arg-type]
 

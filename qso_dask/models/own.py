@@ -133,7 +133,7 @@ def _formula(process: Process) -> dict[str, Any]:
     def reference(value: Any) -> int | str:
         return value.place if isinstance(value, Symbol) else repr(float(value))
 
-    def applied(function: Any, arguments: Sequence[Any]) -> "Symbol":
+    def applied(function: Any, arguments: Sequence[Any]) -> Symbol:
         if _FUNCTIONS[function.__name__] is not function or len(operations) > _MOST_OPERATIONS:
             raise TypeError
         operations.append([function.__name__, *map(reference, arguments)])

@@ -91,7 +91,7 @@ class Priors(Strict):
         return self
 
     @classmethod
-    def only(cls, model: Model, described: Mapping[str, Any]) -> "Priors":
+    def only(cls, model: Model, described: Mapping[str, Any]) -> Priors:
         """The set that gives `model` the priors that `describe` gave."""
         own = {s: p for s, p in described.items() if not (model.periodic and s == PHASE.stem)}
         private = () if model.process.is_built_in else model.process.names
@@ -133,7 +133,7 @@ class Priors(Strict):
 
     def adjusted(
         self, width: float = 1.0, period_range: tuple[float, float] | None = None
-    ) -> "Priors":
+    ) -> Priors:
         """With every log-normal `width` times as wide, and every period within `period_range`."""
         if width == 1 and period_range is None:
             return self
@@ -152,7 +152,7 @@ class Priors(Strict):
             period_range=period_range or self.period_range,
         )
 
-    def starting_at(self, shortest: float) -> "Priors":
+    def starting_at(self, shortest: float) -> Priors:
         """With the periods of the sinusoids starting there, in days."""
         content = self.model_dump()
         for name, priors in ((None, content["parameters"]), *content["models"].items()):
@@ -160,7 +160,7 @@ class Priors(Strict):
                 priors["period"]["low"] = shortest
         return validate(content, Priors, "With this shortest period")
 
-    def completed(self) -> "Priors":
+    def completed(self) -> Priors:
         """With those of `priors_omitted.yaml` for what it leaves unsaid of the later models."""
         omitted = _packaged("omitted")
         periods = {name: own | self.models.get(name, {}) for name, own in omitted.models.items()}

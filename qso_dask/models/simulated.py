@@ -45,7 +45,7 @@ def model_shares(spec: Shares, own: Sequence[Model] = ()) -> dict[Model, float]:
     for name, given in pairs:
         try:
             share = float(given)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             share = math.nan
         if not 0 < share < math.inf:
             raise InputError(f"A share must be a positive number, as in ou:9, but is {given!r}")

@@ -43,11 +43,11 @@ class RunFolder:
     """For further results on the curves of another run."""
 
     @classmethod
-    def at(cls, path: str | os.PathLike[str]) -> "RunFolder":
+    def at(cls, path: str | os.PathLike[str]) -> RunFolder:
         return cls(Path(path).expanduser().resolve())
 
     @classmethod
-    def find(cls, path: str | os.PathLike[str]) -> "RunFolder":
+    def find(cls, path: str | os.PathLike[str]) -> RunFolder:
         """The run at `path`, which may also be that of its `results.zarr`."""
         folder = cls.at(path)
         within = folder.path.name == folder.results.name and not folder.results.exists()
@@ -115,7 +115,7 @@ class RunFolder:
         return self.calibrated_priors, self.learned_priors
 
     @property
-    def staging(self) -> "RunFolder":
+    def staging(self) -> RunFolder:
         """Where new stores are built, until `commit` puts them in place together."""
         return RunFolder(self.path / ".staging")
 
@@ -131,7 +131,7 @@ class RunFolder:
     def heartbeat(self) -> Path:
         return self.path / "driver.json"
 
-    def open_curves(self) -> "CurveStore":
+    def open_curves(self) -> CurveStore:
         from qso_dask.curves.store import CurveStore
 
         if not self.curves.exists():
@@ -168,7 +168,7 @@ class RunFolder:
         """The driver that is working on this run, if one is."""
         try:
             activity = Activity.model_validate_json(self.heartbeat.read_bytes())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
         if activity.host == socket.gethostname() and not _is_running(activity.pid):
             return None

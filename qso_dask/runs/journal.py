@@ -93,7 +93,7 @@ def read_if_whole(path: Path) -> Entry | None:
     """None for a file that the driver has just absorbed, or whose tasks must be done again."""
     try:
         return read(path)
-    except (FileNotFoundError, InputError):
+    except FileNotFoundError, InputError:
         return None
 
 

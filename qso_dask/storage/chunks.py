@@ -102,7 +102,7 @@ class Chunks:
             if (content := read_if_present(path)) is None:
                 return None
             return self._decode(content)[rows.start - first : rows.stop - first]
-        except (ValueError, RuntimeError, SystemError):
+        except ValueError, RuntimeError, SystemError:
             raise self._store.damaged(f"{self.key(number)} {_CORRUPT}") from None
 
     def _read_shard(self, path: Path, rows: slice) -> NDArray[Any]:
@@ -111,7 +111,7 @@ class Chunks:
         return np.asarray(self._array[rows])
 
     @cached_property
-    def _array(self) -> "zarr.Array[Any]":
+    def _array(self) -> zarr.Array[Any]:
         store = LocalStore(self._store.path, read_only=True)
         return zarr.Array.from_dict(StorePath(store, self.name), self._node)
 

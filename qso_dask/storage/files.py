@@ -39,7 +39,7 @@ def write_synced(path: Path, content: bytes) -> None:
 def read_if_present(path: Path) -> bytes | None:
     try:
         return path.read_bytes()
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+    except FileNotFoundError, NotADirectoryError, IsADirectoryError:
         return None
 
 

@@ -26,7 +26,9 @@ def million(scratch, run=None):
         objects = {"id": np.arange(n), "redshift": rng.gamma(5, 0.3, n), "gr": rng.normal(size=n)}
         pd.DataFrame(objects).to_parquet(scratch / "objects.parquet")
         source = write_random_walks(scratch / "curves.parquet", n, n_epochs=10)
-        qd.ingest(source, scratch / "curves.zarr", objects=scratch / "objects.parquet")
+        qd.ingest(
+            source, scratch / "curves.zarr", objects=scratch / "objects.parquet", progress=False
+        )
         instant_run(scratch / "curves.zarr", run, seconds_a_partition=300)
     for name in ("1", "2", "4", "ou", "periods", "trends", "checks"):
         timed(f"tables --table {name}", "tables", run, "--table", name)

@@ -134,11 +134,11 @@ def functions(i, copy):
     if i.name == WHOLE_JOBS:
         quiet, pair = {"progress": False}, {"models": "ou,wiener"}
         cases |= {
-            "ingest": lambda: qd.ingest(i.csv, i.new()),
+            "ingest": lambda: qd.ingest(i.csv, i.new(), progress=False),
             "run, ou and wiener": lambda: qd.run(i.store, i.new(), **pair, **quiet, report=False),
             "add_models, dho": lambda: qd.add_models(copy(), "dho", **quiet),
             "calibrate": lambda: qd.calibrate(i.store),
-            "simulate": lambda: qd.simulate(i.new(), cadence=i.store),
+            "simulate": lambda: qd.simulate(i.new(), cadence=i.store, progress=False),
             "confusion, 40 curves": lambda: qd.confusion(
                 i.results, i.new(), **pair, per_model=20, **quiet
             ),

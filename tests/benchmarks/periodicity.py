@@ -35,9 +35,16 @@ SURVEYS = {
 
 def cadences(folder):
     if not (path := folder / "cadences.zarr").exists():
-        whole = qd.ingest("stripe82", folder / "all.zarr", data_dir=SHARED / "data/stripe82")
+        whole = qd.ingest(
+            "stripe82", folder / "all.zarr", data_dir=SHARED / "data/stripe82", progress=False
+        )
         n_epochs = whole.objects["n_epochs"]
-        qd.ingest(whole.path, path, ids=whole.ids[(n_epochs >= 40) & (n_epochs <= 90)].tolist())
+        qd.ingest(
+            whole.path,
+            path,
+            ids=whole.ids[(n_epochs >= 40) & (n_epochs <= 90)].tolist(),
+            progress=False,
+        )
     return path
 
 
@@ -52,7 +59,15 @@ def searched(source, run, workers, min_cycles=None, **reading):
 def validate(name, folder, workers):
     (models, seed, options), store = SURVEYS[name], folder / f"{name}.zarr"
     if not store.exists():
-        qd.simulate(store, models, count=2000, cadence=cadences(folder), seed=seed, **options)
+        qd.simulate(
+            store,
+            models,
+            count=2000,
+            cadence=cadences(folder),
+            seed=seed,
+            progress=False,
+            **options,
+        )
     found = searched(store, folder / name, workers).to_dataframe().dropna(subset="p_value")
     noise = found[found.true_model != "sinusoid_ou"]
     print(

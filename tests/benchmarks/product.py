@@ -46,7 +46,7 @@ def prepare(i):
     shutil.rmtree(i.folder, ignore_errors=True)
     i.folder.mkdir(parents=True)
     i.write_csv()
-    qd.ingest(i.csv, i.store)
+    qd.ingest(i.csv, i.store, progress=False)
     for out, models in ((i.results, "standard"), (i.extended, "dho,ou_jitter,ou_outliers")):
         if out == i.extended:
             shutil.copytree(i.results, out)

@@ -21,6 +21,6 @@ def ztf_curves(count, seed, epochs=(10, np.inf)):
 
 def _curves(source, count, seed, epochs, **options):
     with TemporaryDirectory() as folder:
-        store = qd.ingest(source, Path(folder) / "s.zarr", **options)
+        store = qd.ingest(source, Path(folder) / "s.zarr", progress=False, **options)
         curves = [c for c in store.read(0, len(store)) if epochs[0] <= len(c) <= epochs[1]]
     return [curves[k] for k in np.random.default_rng(seed).permutation(len(curves))[:count]]

@@ -24,7 +24,7 @@ def test_the_shipped_profile_is_valid_with_every_line_in_use(tmp_path):
     lines = choose_cluster(tmp_path / "all.yaml").job_script(RunFolder(tmp_path)).splitlines()
     assert {"#SBATCH -p normal", "#SBATCH -A my-project", "#SBATCH --qos=normal"} <= set(lines)
     assert not any("--mem" in line for line in lines)
-    assert lines[-2] == "module load python/3.12"
+    assert lines[-2] == "module load python/3.14"
     assert "--interface=ib0" in lines[-1]
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from annotationlib import Format
 from collections import defaultdict
 
 import pytest
@@ -25,7 +26,8 @@ def test_a_public_name_has_a_docstring_with_its_parameters_and_an_example(name):
         for parameter in inspect.signature(PUBLIC[name]).parameters:
             listed = re.search(rf"^(\*\*|\w+, )*{parameter}\b.*\n    \S", text, re.M)
             assert listed or (name, parameter) == ("ingest", "reading_options"), parameter
-        assert ("\nReturns\n" in text) == (PUBLIC[name].__annotations__["return"] is not None)
+        returns = inspect.get_annotations(PUBLIC[name], format=Format.STRING)["return"]
+        assert ("\nReturns\n" in text) == (returns != "None")
 
 
 def test_an_argument_name_takes_one_kind_of_value():
@@ -58,3 +60,11 @@ def test_a_command_has_the_options_of_its_function(capsys):
     flags = {f"--{name.replace('_', '-')}" for name in inspect.signature(qd.periodicity).parameters}
     expected = flags - {"--run", "--client", "--progress"} | {"--no-report", "--help"}
     assert set(re.findall(r"--[a-z-]+", said)) == expected
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_notebook_can_show_every_signature(name):
+    """An annotation whose class is imported only for type checking would raise NameError."""
+    own = PUBLIC[name]
+    methods = [f for n, f in vars(own).items() if inspect.isfunction(f) and n[0] != "_"]
+    assert all(str(inspect.signature(f)) for f in [own] * (name != "InputError") + methods)

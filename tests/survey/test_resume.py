@@ -112,12 +112,12 @@ def test_a_crash_while_a_model_is_added_leaves_the_old_run(run, out, undisturbed
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"seed": 1}, r"seed was 0 and is now 1 \(--seed\)"),
+        ({"seed": 1}, r"seed was 0 and is now 1 \(`seed`\)"),
         ({"estimator": "prior"}, "estimator was 'adaptive' and is now 'prior'"),
         ({"target_error": 0.005}, "target_error was .* and is now 0.005"),
         ({"max_error": 0.5}, "cuts.max_error was 1.0 and is now 0.5"),
-        ({"prior_width": 2}, r"ou.priors.sigma.log10_sd was .* \(--priors"),
-        ({"fit": "wiener"}, r"wiener.best_fit was 'best sample' .* \(--fit\)"),
+        ({"prior_width": 2}, r"ou.priors.sigma.log10_sd was .* \(`priors`"),
+        ({"fit": "wiener"}, r"wiener.best_fit was 'best sample' .* \(`fit`\)"),
         ({"limit": 70}, "lacks 10 of the run's 80 curves, such as '070'"),
     ],
 )
@@ -207,4 +207,4 @@ def test_priors_that_do_not_suit_are_pointed_out(run, table, tmp_path, caplog):
     table["mag"] = 20 + 10 * (table["mag"] - 20)
     shutil.rmtree(tmp_path / "run")
     run(write_csv(table, tmp_path / "wild.csv"), models="wiener", priors="stripe82", limit=10)
-    assert "--priors learn" in caplog.text
+    assert '`priors="learn"`' in caplog.text

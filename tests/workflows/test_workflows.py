@@ -1,5 +1,6 @@
 """The scripts under workflows/, on small input."""
 
+import re
 import runpy
 import shutil
 from pathlib import Path
@@ -32,9 +33,8 @@ def test_the_paper_and_the_worked_analysis(tmp_path, capsys, monkeypatch):
     assert runs["prior"].results.attrs["estimator"] == "prior"
     assert pd.read_csv(tmp_path / "tables" / "table3.csv")["best"].sum() == 20
     assert (tmp_path / "figures" / "figure06.pdf").exists()
-    assert (
-        "| estimator | adaptive | prior |" in (tmp_path / "adaptive_against_prior.md").read_text()
-    )
+    compared = (tmp_path / "adaptive_against_prior.md").read_text()
+    assert re.search(r"\| estimator +\| adaptive +\| prior +\|", compared)
 
     capsys.readouterr()
     script("worked_analysis")(tmp_path / "adaptive")

@@ -90,7 +90,7 @@ def _cause(error: Exception) -> str:
 class _Bar:
     """As much of a tqdm bar as pooch uses."""
 
-    def __init__(self, show: "partial[None]") -> None:
+    def __init__(self, show: partial[None]) -> None:
         self.total = self._done = 0
         self._show = show
 

@@ -197,7 +197,7 @@ class Reader:
         """Record a fault in one file, and go on with the next."""
         try:
             yield
-        except (_FatalError, TooLongError):
+        except _FatalError, TooLongError:
             raise
         except InputError as error:
             self.skipped[file] = type(error)(str(error))  # a traceback would hold its table

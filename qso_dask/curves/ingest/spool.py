@@ -92,7 +92,7 @@ class Spool:
         `curve_of` gives each object's index in `ids`, or -1 for one to leave out.
         """
         chosen = curve_of >= 0
-        self._check_length(np.bincount(curve_of[chosen], self._n_usable[chosen]), ids)
+        self._check_length(np.bincount(curve_of[chosen], self._n_usable[chosen]).astype(int), ids)
         bounds = block_bounds(np.bincount(curve_of[chosen], self.n_rows[chosen]))
         block_of = np.arange(len(bounds)).repeat([stop - start for start, stop in bounds])
         destination = np.where(chosen, block_of[curve_of], len(bounds))

@@ -23,7 +23,7 @@ class Header:
     encoded: bool = False
 
     @classmethod
-    def from_yaml(cls, lines: list[str]) -> "Header":
+    def from_yaml(cls, lines: list[str]) -> Header:
         from astropy.table.meta import YamlParseError, get_header_from_yaml
 
         try:
@@ -120,5 +120,5 @@ def as_arrow(column: Any) -> pa.Array:
 def _from_objects(values: Any) -> pa.Array:
     try:
         return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         return pa.array([None if value is None else str(value) for value in values], pa.string())

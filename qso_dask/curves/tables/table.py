@@ -63,7 +63,7 @@ class Table:
     def is_list_of_lists(self, name: str) -> bool:
         return self.is_list(name) and _is_list(self.columns[name].type.value_type)
 
-    def renamed(self, names: Iterable[str]) -> "Table":
+    def renamed(self, names: Iterable[str]) -> Table:
         names = unique_names(names)
         if len(names) != len(self.columns):
             raise InputError(
@@ -77,10 +77,10 @@ class Table:
             units={new: unit_in(new) or self.units.get(old, "") for new, old in pairs},
         )
 
-    def without(self, names: Collection[str]) -> "Table":
+    def without(self, names: Collection[str]) -> Table:
         return replace(self, columns={n: x for n, x in self.columns.items() if n not in names})
 
-    def unnested(self, name: str) -> "Table":
+    def unnested(self, name: str) -> Table:
         """With a row for each item of the list `name`; a row without items stays, with nulls."""
         lengths, nest = list_lengths(self.columns[name]), name.partition(".")[0]
         row = np.arange(len(self)).repeat(np.maximum(lengths, 1))

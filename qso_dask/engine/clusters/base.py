@@ -30,7 +30,7 @@ class Cluster:
 
     longest_partition = 60.0
     """In seconds."""
-    client: "Client"
+    client: Client
     note = ""
     """What the cluster is waiting for, if anything."""
 
@@ -39,7 +39,7 @@ class Cluster:
         raise NotImplementedError
 
     @contextmanager
-    def reserve(self, folder: "RunFolder", models: Sequence["Model"]) -> Iterator[None]:
+    def reserve(self, folder: RunFolder, models: Sequence[Model]) -> Iterator[None]:
         """Begin what can overlap with reading the curves. Leaving stops all that was started."""
         self.folder, self.models = folder, tuple(models)
         with ExitStack() as self._cleanup:
@@ -75,14 +75,14 @@ class Cluster:
     def describe(self) -> str:
         raise NotImplementedError
 
-    def job_script(self, folder: "RunFolder") -> str | None:
+    def job_script(self, folder: RunFolder) -> str | None:
         return None
 
 
 class OwnCluster(Cluster):
     """A cluster whose scheduler lives in the driver, behind the run's own TLS keys."""
 
-    roll: "Roll"
+    roll: Roll
 
     def _start_scheduler(self, kind: Any, **options: Any) -> None:
         """Make `kind(**options)`, a dask cluster with no worker yet, and a client of it."""

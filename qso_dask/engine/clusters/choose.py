@@ -17,7 +17,7 @@ _ADDRESS = re.compile(r"\w+://.+|[\w.-]+:\d+")
 def choose_cluster(
     cluster: str | os.PathLike[str] = "local",
     workers: int | None = None,
-    client: "Client | None" = None,
+    client: Client | None = None,
 ) -> Cluster:
     """`cluster` is "local", a scheduler's address, or else the path of a profile."""
     name = os.fspath(cluster)

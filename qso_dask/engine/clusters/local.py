@@ -18,7 +18,7 @@ _STARTS = 3
 class Local(OwnCluster):
     """The keys reach the workers through a pipe, and are in no file of the run."""
 
-    _process: "subprocess.Popen[bytes]"
+    _process: subprocess.Popen[bytes]
     _directed: bool
     """Whether the launcher has been told where to connect."""
 

@@ -143,7 +143,7 @@ class Profile(_Options):
     def _seconds(cls, timeout: Any) -> Any:
         try:
             return parse_timedelta(timeout) if isinstance(timeout, str) else timeout
-        except (KeyError, IndexError):
+        except KeyError, IndexError:
             raise ValueError(f"{timeout!r} is not a time such as 60s") from None
 
     @model_validator(mode="after")

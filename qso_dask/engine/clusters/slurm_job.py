@@ -120,5 +120,5 @@ def _call(program: str, *arguments: str) -> str | None:
             timeout=_COMMAND_SECONDS,
             start_new_session=True,
         ).stdout
-    except (subprocess.SubprocessError, OSError):
+    except subprocess.SubprocessError, OSError:
         return None

@@ -38,7 +38,7 @@ class Boxes:
         slack: Floats,
         height: Floats,
         tag: Indices | int,
-    ) -> "Boxes":
+    ) -> Boxes:
         n = len(centre)
         boxes = cls(np.empty((3 * n + 2, len(height))))
         boxes.centre[:], boxes.width[:], boxes.slack[:] = centre, width, slack
@@ -79,12 +79,12 @@ class Boxes:
         """The most mass that each box may plausibly hold."""
         return self.log_mass + self.slack.sum(axis=0)
 
-    def take(self, columns: Indices) -> "Boxes":
+    def take(self, columns: Indices) -> Boxes:
         return Boxes(self.table.take(columns, axis=1))
 
     def refined(
         self, heights: Heights, tolerance: float, caution: float, rounds: int = _MAX_ROUNDS
-    ) -> "Boxes":
+    ) -> Boxes:
         """Split boxes until weights drawn from them would have about this relative variance.
 
         A box is suspected of rising by `caution` times its slack. The boxes come back ordered by
@@ -113,7 +113,7 @@ class Boxes:
         table = np.concatenate((self.table.compress(~matters, axis=1), boxes.table), axis=1)
         return Boxes(table.take(np.argsort(table[0], kind="stable"), axis=1))
 
-    def highest(self, resolution: float) -> "Boxes":
+    def highest(self, resolution: float) -> Boxes:
         """Where the boxes of each tag tile one axis: a tiling that takes the highest at each place.
 
         Edges closer than `resolution` count as one.
@@ -129,7 +129,7 @@ class Boxes:
         boxes.centre[0], boxes.width[0] = centre, np.diff(edges)
         return boxes
 
-    def _split(self, heights: Heights) -> "Boxes":
+    def _split(self, heights: Heights) -> Boxes:
         """Each box in parts, along the axis of most slack."""
         parts = Boxes(np.repeat(self.table, _PARTS, axis=1))
         along = np.repeat(self.slack.argmax(axis=0), _PARTS), np.arange(parts.table.shape[1])

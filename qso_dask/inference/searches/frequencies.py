@@ -39,7 +39,7 @@ class Frequencies:
         """The place of its first cell in the whole grid."""
         self._whole: Frequencies | None = None
 
-    def pieces(self) -> Iterator["Frequencies"]:
+    def pieces(self) -> Iterator[Frequencies]:
         """Parts of about equal size, each small enough for a few dozen arrays over its cells."""
         if self.size <= _PIECE:
             yield self

@@ -15,7 +15,7 @@ from qso_dask.kernels import codes
 from qso_dask.models.parameters import Parameter, named
 from qso_dask.models.parts.terms import Oscillator, Term, Terms, by_kind, is_covariance
 
-BUILT_IN: dict[str, type["Process"]] = {}
+BUILT_IN: dict[str, type[Process]] = {}
 """The processes of this package, by the names of their classes."""
 
 

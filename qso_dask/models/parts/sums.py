@@ -1,5 +1,6 @@
 """Sums of OU processes."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from qso_dask.models.parts.terms import Term, Terms
 
 MAX_COMPONENTS = 9
 POWER_LAW_COMPONENTS, POWER_LAW_RATIO = 7, 5.0
+_RATES = POWER_LAW_RATIO ** np.arange(POWER_LAW_COMPONENTS)
 
 
 @dataclass(unsafe_hash=True)
@@ -44,9 +46,10 @@ class PowerLaw(RedNoise):
     parameters = (p.SIGMA, p.TAU, p.SLOPE)
 
     def terms(self, sigma: Any, tau: Any, slope: Any) -> Terms:
-        fall = np.exp((1 - slope) * np.log(POWER_LAW_RATIO))
+        fall = np.exp((1 - slope) * math.log(POWER_LAW_RATIO))
         shares = [1.0, fall - 1 / POWER_LAW_RATIO]
         while len(shares) < POWER_LAW_COMPONENTS:
             shares.append(shares[-1] * fall)
         unit = sigma**2 * tau / (2 * sum(shares))
-        return [Term(unit * share, POWER_LAW_RATIO**k / tau) for k, share in enumerate(shares)]
+        rates = np.multiply.outer(_RATES, 1 / tau)
+        return [Term(unit * share, rate) for share, rate in zip(shares, rates, strict=True)]

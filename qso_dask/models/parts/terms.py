@@ -38,9 +38,9 @@ class Term(NamedTuple):
     b: Any = 0
     d: Any = 0
 
-    def simplest(self) -> "Term | Oscillator":
+    def simplest(self) -> Term | Oscillator:
         """The same covariance as a term without a frequency, or else as an `Oscillator`."""
-        if isinstance(self.d, int | float) and not self.d:
+        if isinstance(self.d, (int, float)) and not self.d:
             return self
         return Oscillator(self.a, self.c, self.b * self.d, self.c * self.c + self.d * self.d)
 
@@ -85,7 +85,7 @@ class Oscillator(NamedTuple):
     slope: Any
     stiffness: Any
 
-    def simplest(self) -> "Oscillator":
+    def simplest(self) -> Oscillator:
         """Itself."""
         return self
 
@@ -116,9 +116,11 @@ Terms = Sequence[Term | Oscillator]
 
 def by_kind(terms: Terms) -> tuple[list[Term], list[Oscillator]]:
     """Those that only decay, and the oscillators."""
-    simplest = [term.simplest() for term in terms]
-    decaying = [term for term in simplest if isinstance(term, Term)]
-    return decaying, [term for term in simplest if isinstance(term, Oscillator)]
+    kinds: tuple[list[Any], list[Any]] = [], []
+    for term in terms:
+        own = term.simplest()
+        kinds[isinstance(own, Oscillator)].append(own)
+    return kinds
 
 
 def is_covariance(rows: Floats, n_oscillators: int) -> bool:

@@ -74,7 +74,7 @@ class Files(NamedTuple):
     """What lets a search resume."""
 
     @classmethod
-    def of(cls, folder: RunFolder) -> "Files":
+    def of(cls, folder: RunFolder) -> Files:
         return cls(*(folder.path / name for name in (*STUDY.outputs, "periodicity/work")))
 
 

@@ -65,7 +65,7 @@ class Choice:
         period_range: tuple[float, float] | None,
         reason: str = "as asked",
         models: Sequence[Model] = (),
-    ) -> "Choice":
+    ) -> Choice:
         if source is None or source in (*AUTO, *FROM_A_SURVEY):
             name = str(source) if source in FROM_A_SURVEY else "auto"
             priors, which = (
@@ -78,7 +78,7 @@ class Choice:
             which = "your own" if isinstance(source, Priors) else Path(source).name
         return cls(name, priors, width, period_range, f"{which}, {reason}")
 
-    def for_new_run(self, curves: "CurveStore") -> "Choice":
+    def for_new_run(self, curves: CurveStore) -> Choice:
         """With "auto" decided."""
         usable = int((curves.objects["n_epochs"] >= MIN_EPOCHS).sum())
         few = f"learning takes {_FEWEST_TO_LEARN} usable curves, and the run has {usable:,}"
@@ -103,7 +103,7 @@ class Choice:
             changes.append("; periods from {:g} to {:g} days".format(*self.period_range))
         return PriorsOrigin(self.name, "".join([self.summary, *changes]), self.width)
 
-    def keeps(self, store: "ResultStore") -> bool:
+    def keeps(self, store: ResultStore) -> bool:
         """Whether this asks for no other priors than those that the run in `store` began with."""
         began = run_origin(store)
         if self.name == "learn" != began.name:
@@ -113,13 +113,13 @@ class Choice:
             )
         return self.name in ("auto", began.name) and self.name != _OWN
 
-    def of_run(self, store: "ResultStore", model: Model) -> Priors:
+    def of_run(self, store: ResultStore, model: Model) -> Priors:
         """The run's own priors for `model`, but changed if another width or range is asked for."""
         widening = 1.0 if self.width == 1 else self.width / run_origin(store).width
         return run_priors(store, model).adjusted(widening, self.period_range)
 
 
-def check_scans(curves: "CurveStore", models: Sequence[Model], priors: PriorsOf) -> None:
+def check_scans(curves: CurveStore, models: Sequence[Model], priors: PriorsOf) -> None:
     """Refuse periods too short for most of the curves. Those of a few fail by themselves."""
     baseline = curves.objects["baseline"][curves.objects["n_epochs"] >= MIN_EPOCHS]
     for model in models if baseline.size else ():
@@ -127,7 +127,7 @@ def check_scans(curves: "CurveStore", models: Sequence[Model], priors: PriorsOf)
             checked_cycles(period, float(np.median(baseline)))
 
 
-def check_agrees(store: "ResultStore", names: set[str], priors: PriorsOf) -> None:
+def check_agrees(store: ResultStore, names: set[str], priors: PriorsOf) -> None:
     """Refuse `priors` if they would change those of the run's models of these `names`.
 
     Periods may differ, since no two models share one.
@@ -147,7 +147,7 @@ def check_agrees(store: "ResultStore", names: set[str], priors: PriorsOf) -> Non
             )
 
 
-def run_origin(store: "ResultStore") -> PriorsOrigin:
+def run_origin(store: ResultStore) -> PriorsOrigin:
     """Format version 1 does not record it, but its priors show it."""
     if recorded := PriorsOrigin.from_attributes(store.attrs):
         return recorded
@@ -162,7 +162,7 @@ def run_origin(store: "ResultStore") -> PriorsOrigin:
     return PriorsOrigin(name, "those that the run began with", width)
 
 
-def run_priors(store: "ResultStore", model: Model) -> Priors:
+def run_priors(store: ResultStore, model: Model) -> Priors:
     """Those under which the run computes `model`, or would have if given it at its start.
 
     Where the run's priors do not cover the model, it takes broad ones. What it shares with the
@@ -181,5 +181,5 @@ def run_priors(store: "ResultStore", model: Model) -> Priors:
     return Priors.only(model, chosen)
 
 
-def _first_priors(store: "ResultStore") -> Priors:
+def _first_priors(store: ResultStore) -> Priors:
     return validate(store.shared_attributes()["priors"], Priors, "In the run's priors").completed()

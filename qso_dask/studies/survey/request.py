@@ -64,13 +64,13 @@ class Request:
             source, reading, folder, chosen, fitted_names(fit, chosen), settings, choice, retry
         )
 
-    def read(self, staging: RunFolder, display: Display) -> "CurveStore":
+    def read(self, staging: RunFolder, display: Display) -> CurveStore:
         from qso_dask.studies.ingest.sources import read_source
 
         return read_source(self.source, staging.curves, self.reading, display)
 
     def methods(
-        self, curves: "CurveStore", display: Display, learn: Callable[[Choice], Priors]
+        self, curves: CurveStore, display: Display, learn: Callable[[Choice], Priors]
     ) -> tuple[list[Method], PriorsOrigin]:
         """`learn` is called for priors that are to come from the curves, and have not yet."""
         from qso_dask.runs.store import ResultStore

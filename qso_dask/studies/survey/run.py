@@ -72,7 +72,7 @@ def run(
     report: Report = True,
     progress: ShowProgress = True,
     **reading_options: Reading,
-) -> "xr.Dataset | None":
+) -> xr.Dataset | None:
     """Compute each model's evidence for each curve. Repeat it to resume.
 
     That also repairs any damage. Cautions, such as failed tasks, are warnings of the logger
@@ -111,7 +111,7 @@ def run(
     return open_results(out)
 
 
-def _compute(request: Request, session: Session) -> "Progress":
+def _compute(request: Request, session: Session) -> Progress:
     folder, display = request.folder, session.display
     curves = request.read(folder.staging, display)
 
