@@ -28,7 +28,7 @@ class InputError(ValueError):
     """
 
     damage: str | None = None
-    """If the cause is a damaged store: which of its files, and what is wrong with it."""
+    """If the cause is a damaged store, which of its files, and what is wrong with it."""
 
     def __str__(self) -> str:
         return for_caller(super().__str__())

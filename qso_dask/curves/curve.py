@@ -30,8 +30,12 @@ class LightCurve:
 
     Attributes
     ----------
-    time, mag, mag_err : ndarray
-        In days and magnitudes.
+    time : ndarray
+        In days.
+    mag : ndarray
+        In magnitudes.
+    mag_err : ndarray
+        The errors of those.
 
     Examples
     --------

@@ -21,9 +21,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import qso_dask as qd
-from qso_dask.engine import partitions
-from qso_dask.engine.clusters.base import HEARTBEATS_PER_SECOND
+from qso_dask.engine import evidences, job
 from qso_dask.engine.clusters.local import Local
+from qso_dask.engine.internals import HEARTBEATS_PER_SECOND
 from qso_dask.inference.result import STATISTICS, Status
 from qso_dask.models.registry import select_models
 from qso_dask.runs import journal, schema
@@ -95,11 +95,11 @@ def scale(scratch, *sizes):
         print(f"{count_files(run):,} files and folders, {count_files(store):,} for the curves")
 
 
-class InstantTasks(partitions.Tasks):
+class InstantTasks(job.Partition):
     """Random results at once, so that the driver has all of its work and the workers none."""
 
     def run(self):
-        model, rows = self.column.method.model, np.asarray(self.rows)
+        model, rows = self.job.computation.method.model, np.asarray(self.rows)
         random = np.random.default_rng([rows[0], *model.name.encode()])
         values = {name: random.random(rows.size) for name in schema.group_scalars(model)}
         values |= {p.name: random.random((rows.size, len(STATISTICS))) for p in model.reported}
@@ -108,18 +108,19 @@ class InstantTasks(partitions.Tasks):
         values["log10_evidence"] = random.normal(100, 3, rows.size)
         values["status"] = np.full(rows.size, Status.OK, "i1")
         entry = journal.Entry(rows, values, [])
-        path = journal.write(self.column.folder.journal, self.column.fingerprint, entry)
-        return partitions.Receipt(model.name, path, rows.size, 1.0, 0.0)
+        path = journal.write(self.job.journal, self.job.fingerprint, entry)
+        return job.Receipt(model.name, path, rows.size, 1.0, 0.0)
 
 
 def instant_run(source, out, seconds_a_partition, models="paper"):
     def even_cost(method, n_epochs, baseline):
         return np.full(n_epochs.shape, CURVE_SECONDS / 23)
 
-    changes = {"expected_seconds": even_cost, "partition_seconds": lambda *_: seconds_a_partition}
     # As in a very large run, the scheduler holds only some of the partitions at a time.
     with (
-        patch.multiple(partitions, Tasks=InstantTasks, **changes),
+        patch.object(evidences, "Partition", InstantTasks),
+        patch.object(evidences.Evidence, "seconds", even_cost),
+        patch.object(job, "partition_seconds", lambda *_: seconds_a_partition),
         patch("qso_dask.engine.driver.WINDOW", 500),
     ):
         qd.run(source, out, models=models, workers=1, progress=False)
@@ -147,7 +148,7 @@ def driver(scratch):
     idle = HEARTBEATS_PER_SECOND * heartbeat_seconds(scratch)
     n = 4 * schema.CHUNK
     source = write_random_walks(scratch / "curves.parquet", n, n_epochs=10)
-    size = partitions.partition_seconds(10_000_000 * CURVE_SECONDS, 2000, Local.longest_partition)
+    size = job.partition_seconds(10_000_000 * CURVE_SECONDS, 2000, Local.longest_partition)
     used = instant_run(source, scratch / "run", seconds_a_partition=size)
     cpu, work = used["driver_cpu_seconds"], n * CURVE_SECONDS
     print(

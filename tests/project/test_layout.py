@@ -144,3 +144,8 @@ def test_a_wheel_holds_the_whole_package_and_finds_its_catalogue(tmp_path):
     said = subprocess.check_output([sys.executable, "-P", "-c", script], env=environment, text=True)
     assert said.startswith(str(tmp_path))
     assert {"demo", "stripe82"} <= set(said.split())
+
+
+def test_every_benchmark_can_be_imported():
+    names = [f"tests.benchmarks.{path.stem}" for path in ROOT.glob("tests/benchmarks/*.py")]
+    subprocess.run([sys.executable, "-c", f"import {', '.join(names)}"], cwd=ROOT, check=True)
