@@ -15,7 +15,7 @@ from pathlib import Path
 from textwrap import fill, indent
 from typing import Annotated, Any, get_args
 
-from qso_dask.errors import as_keywords
+from qso_dask.errors import InputError, as_keywords
 
 PathName = str | PathLike[str]
 
@@ -168,6 +168,7 @@ Workers = Annotated[
     int | None, Option("How many workers (default: one a core, or the profile's).", "N")
 ]
 Client = Annotated[Any, keyword("A dask client to compute on, in place of --cluster.", "Client")]
+Effort = Annotated[float, Option("Scale the number of simulations or draws.", "FACTOR")]
 Report = Annotated[bool, Option("End by writing the run's report.html.")]
 ShowProgress = Annotated[
     Any,
@@ -219,3 +220,8 @@ TimeRange = Annotated[tuple[float, float] | None, Option("Zoom in on these times
 def output(help: str, metavar: str = "FILE") -> Option:
     """For `out`, which is always where a function writes."""
     return Option(help, metavar, takes=_PATH, kind=Path)
+
+
+def check_effort(effort: float) -> None:
+    if not 0.1 <= effort <= 100:
+        raise InputError(f"--effort must be from 0.1 to 100, not {effort}")

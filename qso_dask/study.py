@@ -30,6 +30,8 @@ class Study:
     """By number, functions of a Run."""
     section: tuple[str, str] | None = None
     """A title in the report, and a function from a Run to its `Section`."""
+    columns: str | None = None
+    """A function from a Run to further columns of its catalogue, over all the stored curves."""
     outputs: tuple[str, ...] = ()
     """What it writes within a run, and is removed when what it rests on changes. The first is a
     JSON file that gives the `input_digest` and the `models` of the run that it used."""

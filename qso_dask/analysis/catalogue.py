@@ -29,6 +29,7 @@ from qso_dask.options import (
     public,
 )
 from qso_dask.runs.schema import TASK_VARIABLES
+from qso_dask.study import studies
 from qso_dask.text import as_cell
 
 _PROVENANCE = {
@@ -90,6 +91,9 @@ def _blocks(run: Run, models: Models, parameters: Models) -> Iterator[Columns]:
     names = model_names(run.results, models)
     usual = [name for name in _USUAL if name in run.models]
     fitted = usual if parameters is None else model_names(run.results, parameters)
+    studied: Columns = {}
+    for study in studies():
+        studied |= study.load(study.columns)(run) if study.columns else {}
     for rows in row_blocks(run.results):
         results = run.results.isel(curve=rows).sel(model=names)
         for name in sorted(TASK_VARIABLES, key=lambda name: name != "status"):
@@ -104,6 +108,7 @@ def _blocks(run: Run, models: Models, parameters: Models) -> Iterator[Columns]:
         if "ou" in fitted and run.folder.curves.exists():
             tests = goodness_of_fit(run.part(rows))
             columns |= {f"ou_fit_{name}": column.variable for name, column in tests.items()}
+        columns |= {name: column[run.rows[rows]] for name, column in studied.items()}
         yield {"curve": results["curve"].variable, **_objects(results, columns), **columns}
 
 

@@ -55,7 +55,7 @@ def cut_curves(block: Block, cuts: Cuts, one_row_a_time: bool = False) -> None:
 def finish(block: Block, cuts: Cuts) -> tuple[Block, Block]:
     """Clip, scale errors, bin and floor errors, in that order: the epochs and the dropped rows."""
     if sigmas := cuts.clip:
-        _cut(block, Reason.CLIPPED, lambda kept: _spikes(kept, sigmas, cuts.error_scale))
+        _cut(block, Reason.CLIPPED, lambda kept: spikes(kept, sigmas, cuts.error_scale))
     good = block.rows["reason"] == Reason.KEPT
     kept = block.where(good)
     kept.rows["mag_err"] *= cuts.error_scale
@@ -116,7 +116,7 @@ def _lone(block: Block, baselines: float) -> Mask:
     return (early & lone_start[curve]) | (late & lone_end[curve])
 
 
-def _spikes(block: Block, sigmas: float, error_scale: float) -> Mask:
+def spikes(block: Block, sigmas: float, error_scale: float) -> Mask:
     """Epochs far from the median of their neighbours, so that slow variability is spared."""
     mag, width = block.rows["mag"], 2 * CLIP_NEIGHBOURS
     row = np.arange(mag.size)

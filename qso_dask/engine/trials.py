@@ -1,11 +1,12 @@
 """Jobs whose tasks are trials on a run's curves, such as simulations, and are kept to resume."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,13 +36,55 @@ class Experiment(Protocol):
         """The time that each curve takes once, and the time of each of its trials."""
 
     def __call__(self, curve: LightCurve, trial: np.void) -> Any:
-        """The numbers named in `outputs`."""
+        """The numbers named in `outputs`. An array of float32 is kept as such."""
 
 
-class Outcomes(NamedTuple):
-    values: Floats
-    """A row of outputs for each trial; NaN for one that failed."""
-    causes: list[str]
+class Outcomes:
+    """The finished trials of one experiment. A trial that failed has NaN for its outputs."""
+
+    def __init__(self, job: Job, order: NDArray[np.intp], n_outputs: int) -> None:
+        """`order` sorts the trials by their curves, which is how the journal holds them."""
+        self.job, self._order, self._n_outputs = job, order, n_outputs
+
+    @property
+    def values(self) -> Floats:
+        """A row of outputs for each trial."""
+        return self._gathered[0]
+
+    @property
+    def causes(self) -> list[str]:
+        """One for each trial that failed."""
+        return self._gathered[1]
+
+    def blocks(self, size: int) -> Iterator[tuple[NDArray[np.intp], Floats, list[str]]]:
+        """So many trials at a time, however they were partitioned: places, values and causes."""
+        spans = {p: (journal.first_row(p), journal.last_row(p)) for p in _paths(self.job)}
+        held: dict[Path, journal.Entry | None] = {}
+        for start in range(0, len(self._order), size):
+            places = self._order[start : start + size]
+            near = (p for p, (low, high) in spans.items() if low < start + size and high >= start)
+            held = {path: held.get(path) or _read(path) for path in near}
+            values = np.full((len(places), self._n_outputs), np.nan)
+            failures = np.full(len(places), "", np.dtypes.StringDType())
+            status = np.full(len(places), Status.PENDING)
+            for entry in filter(None, held.values()):
+                for name, block in (("values", values), ("failure", failures), ("status", status)):
+                    entry.overlay(name, block, start)
+            if (status == Status.PENDING).any():
+                fault = "files of finished trials are missing or corrupt"
+                raise damaged(self.job.journal, fault, "The same command computes them again")
+            yield places, values, failures[status == Status.FAILED].tolist()
+
+    @cached_property
+    def _gathered(self) -> tuple[Floats, list[str]]:
+        """Leaves one file in place of the partitions' many."""
+        job, size = self.job, len(self._order)
+        _, values, causes = next(self.blocks(size or 1), (0, np.empty((0, self._n_outputs)), []))
+        if len(paths := _paths(job)) > 1:
+            whole = journal.Entry(np.arange(size), _with_status(values), causes)
+            for path in {*paths} - {journal.write(job.journal, job.fingerprint, whole)}:
+                path.unlink(missing_ok=True)
+        return values[np.argsort(self._order)], causes
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +98,10 @@ class _Trials:
         return self.experiment.label
 
     def __call__(self, curve: LightCurve, trial: np.void) -> Floats:
-        return np.asarray_chkfinite(self.experiment(curve, trial), float)
+        return np.asarray_chkfinite(self.experiment(curve, trial))
 
     def tabulate(self, outcomes: Sequence[Any]) -> dict[str, NDArray[Any]]:
-        missing = np.full(len(self.experiment.outputs), np.nan)
+        missing = np.full(len(self.experiment.outputs), np.nan, np.float32)
         return _with_status(np.array([missing if own is None else own for own in outcomes]))
 
 
@@ -81,9 +124,9 @@ def run_trials(
         order = np.argsort(trials["row"], kind="stable")
         facts = digest, experiment.describe(), blake2b(trials.tobytes()).hexdigest()
         job = Job(_Trials(experiment), curves.path, digest, work, journal.fingerprint(*facts))
-        everything.append((job, order, len(experiment.outputs)))
+        everything.append(Outcomes(job, order, len(experiment.outputs)))
         rows_of[job.fingerprint] = trials["row"][order]
-        places = _left(len(trials), _entries(job))
+        places = _left(len(trials), job)
         sizes[experiment.label] += len(trials)
         done[experiment.label] += len(trials) - len(places)
         if (left := trials[order[places]]).size:
@@ -98,7 +141,7 @@ def run_trials(
         tally.add(receipt.label, journal.Entry(rows[entry.rows], entry.values, entry.causes))
 
     session.compute(session.plan(lambda: pending, n_epochs), tally, receive)
-    return [_gather(*own) for own in everything]
+    return everything
 
 
 def _with_status(values: Floats) -> dict[str, NDArray[Any]]:
@@ -106,30 +149,25 @@ def _with_status(values: Floats) -> dict[str, NDArray[Any]]:
     return {"values": values, "status": np.where(failed, Status.FAILED, Status.OK)}
 
 
-def _entries(job: Job) -> dict[Path, journal.Entry]:
-    paths = journal.paths_by_fingerprint(job.journal).get(job.fingerprint, [])
-    whole = {path: journal.read_if_whole(path) for path in paths}
-    return {path: entry for path, entry in whole.items() if entry and "values" in entry.values}
-
-
-def _left(n_trials: int, done: dict[Path, journal.Entry]) -> NDArray[np.int64]:
-    finished = np.concatenate([[], *(entry.rows for entry in done.values())])
-    return np.setdiff1d(np.arange(n_trials), finished)
-
-
-def _gather(job: Job, order: NDArray[np.intp], n_outputs: int) -> Outcomes:
-    """Leaves one file in place of the partitions' many."""
-    values, entries = np.full((len(order), n_outputs), np.nan), _entries(job)
-    failures = np.full(len(order), "", np.dtypes.StringDType())
-    if _left(len(order), entries).size:
-        remedy = "The same command computes them again"
-        raise damaged(job.journal, "files of finished trials are missing or corrupt", remedy)
-    for entry in entries.values():
-        entry.overlay("values", values, 0)
-        entry.overlay("failure", failures, 0)
-    causes = failures[failures != ""].tolist()
-    if len(entries) > 1:
-        whole = journal.Entry(np.arange(len(order)), _with_status(values), causes)
-        for path in entries.keys() - {journal.write(job.journal, job.fingerprint, whole)}:
+def forget_others(work: Path, kept: Sequence[Outcomes]) -> None:
+    """Delete the trials in `work` that are not these."""
+    wanted = {own.job.fingerprint for own in kept}
+    for fingerprint, paths in journal.paths_by_fingerprint(work).items():
+        for path in paths * (fingerprint not in wanted):
             path.unlink(missing_ok=True)
-    return Outcomes(values[np.argsort(order)], causes)
+
+
+def _paths(job: Job) -> list[Path]:
+    return journal.paths_by_fingerprint(job.journal).get(job.fingerprint, [])
+
+
+def _read(path: Path) -> journal.Entry | None:
+    entry = journal.read_if_whole(path)
+    return entry if entry and "values" in entry.values else None
+
+
+def _left(n_trials: int, job: Job) -> NDArray[np.int64]:
+    left = np.ones(n_trials, bool)
+    for entry in filter(None, map(_read, _paths(job))):
+        left[entry.rows] = False
+    return np.flatnonzero(left)

@@ -2,196 +2,229 @@
 
 One curve's best fit is biased, and its posterior is partly its prior. So neither is used as a
 measurement. The population's likelihood is instead the product, over the curves, of each one's
-evidence under that population. Integrand draws under any wider, interim prior give those evidences
+evidence under that population. Posterior draws under any wider, interim prior give those evidences
 up to a constant, as the mean of the population's density over the interim one.
 
-The population of each group of parameters is a log-normal core, and a few objects that follow broad
-priors. The first group may also have a minority, such as dwarf AGN among quasars.
+Everything here is in log10 of the parameters.
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import minimize
 
+from qso_dask.kernels.ensemble import weigh_draws
 from qso_dask.kernels.jit import Floats
-from qso_dask.models.families import HeavyLogNormal, Tail
-
-BROAD_SHARE = 0.03
-
-_USUAL_WIDTH, _WIDTH_DOUBT = 1 / 3, 0.25
-"""The prior on a component's width: its median over that of the broad prior, and the standard
-deviation of its ln. It is firm, since a width that is too small does far more harm than one too
-large, and a few hundred curves hardly measure that of time scales beyond their baselines."""
-_CORE_WIDTHS, _MINORITY_WIDTHS = (0.05, 1.5), (0.2, 1.5)
-_USUAL_SHARE, _SHARE_DOUBT, _SHARES = 0.03, 1.5, (0.005, 0.48)
-"""The median of the prior on a minority's share, the deviation of its ln, and its limits."""
-_CANDIDATES = 12
 
 
-class Mixture(NamedTuple):
-    """Of normals in log10. `centres` and `widths` are over (component, parameter)."""
+class Bell(NamedTuple):
+    """A normal that this share of the curves follows. Its arrays may start with one for each."""
 
-    shares: Floats
-    centres: Floats
-    widths: Floats
+    share: float
+    centre: Floats
+    covariance: Floats
 
-    @classmethod
-    def of(cls, priors: Sequence[Any]) -> Mixture:
-        """The joint distribution of priors that are all log-normal, or all heavy-tailed."""
-        bells = [getattr(prior, "components", [prior]) for prior in priors]
-        numbers = np.array([[(b.log10_mean, b.log10_sd) for b in own] for own in bells]).T
-        return cls(np.array(getattr(priors[0], "shares", [1.0])), *numbers)
 
-    def density(self, x: Floats) -> tuple[Floats, Floats]:
-        """The ln density at the rows of `x`, less a constant; and each component's share of it."""
-        heights = np.empty((len(self.shares), *x.shape[1:]))
-        for height, share, centres, widths in zip(heights, *self, strict=True):
-            height[:] = math.log(share / widths.prod())
-            for row, centre, width in zip(x, centres, widths, strict=True):
-                height -= np.square(row - centre) * (0.5 / width**2)
-        top = heights.max(axis=0)
-        heights = np.exp(heights - top)
-        total = heights.sum(axis=0)
-        return top + np.log(total), heights / total
+Mixtures = Sequence[Sequence[Bell]]
+"""A mixture for each group of parameters. The groups are independent of one another."""
+
+
+def bells_of(priors: Sequence[Any]) -> list[Bell]:
+    """The joint distribution of priors that are all log-normal, or all heavy-tailed."""
+    components = zip(*(getattr(prior, "components", [prior]) for prior in priors), strict=True)
+    return [
+        Bell(share, np.array([b.log10_mean for b in own]), np.diag([b.log10_sd**2 for b in own]))
+        for share, own in zip(getattr(priors[0], "shares", [1.0]), components, strict=True)
+    ]
+
+
+class Weighed(NamedTuple):
+    """Some curves under a population."""
+
+    log_evidence: Floats
+    """Over that under the interim prior."""
+    weight: Floats
+    """Over (curve, draw); a curve's add up to 1."""
+    moments: Floats
+    """Over (curve, a component of each group, ...): expected products of (1, value - centre)."""
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Equally weighted posterior draws of many curves."""
+    """Posterior draws of some curves."""
 
-    groups: Sequence[Sequence[str]]
-    """The parameters, in the groups that are in a tail together."""
-    logs: Sequence[Floats]
-    """For each group, log10 values over (parameter, curve, draw)."""
+    draws: Floats
+    """Over (curve, parameter, draw)."""
     log_interim: Floats
-    """Over (curve, draw): the ln density of the prior under which they were drawn."""
+    """Over (curve, draw): the ln density of the prior under which they are equally weighted."""
+    terms: Floats = field(default_factory=lambda: np.ones((1, 1)))
+    """Over (curve, term): 1, and then any columns on which the population's centre depends."""
+    doubt: Floats | None = None
+    """Over (curve, term, term): the covariance of those, if they are uncertain."""
+    counts: Floats | float = 1.0
+    """How much each curve counts."""
 
     @classmethod
-    def under(
-        cls,
-        interim: Mapping[str, Any],
-        values: Mapping[str, Floats],
-        groups: Sequence[Sequence[str]],
-    ) -> Sample:
-        logs = [np.log10([values[stem] for stem in group]) for group in groups]
-        mixtures = (Mixture.of([interim[stem] for stem in group]) for group in groups)
-        densities = [mixture.density(x)[0] for mixture, x in zip(mixtures, logs, strict=True)]
-        return cls(groups, logs, np.sum(densities, axis=0))
+    def under(cls, interim: Mixtures, draws: Floats, **others: Any) -> Self:
+        draws = np.ascontiguousarray(draws, float)
+        flat = cls(draws, np.zeros((len(draws), draws.shape[2])), **others)
+        found = flat.weigh(interim)
+        scale = found.log_evidence[:, None] + math.log(draws.shape[2])
+        return replace(flat, log_interim=np.log(found.weight) + scale)
 
-    def weigh(self, population: Sequence[Mixture]) -> tuple[float, list[Floats]]:
-        """The ln likelihood of a mixture for each group; and for each group, the posterior
-        probabilities over (component, curve, draw), which add up to 1 for a curve."""
-        found = [mixture.density(x) for mixture, x in zip(population, self.logs, strict=True)]
-        log_weight = sum((density for density, _ in found), -self.log_interim)
-        top = log_weight.max(axis=1, keepdims=True)
-        weight = np.exp(log_weight - top)
-        total = weight.sum(axis=1, keepdims=True)
-        return float((top + np.log(total)).sum()), [own * (weight / total) for _, own in found]
+    def weigh(self, population: Mixtures) -> Weighed:
+        n, dimensions, _ = self.draws.shape
+        choices = list(product(*population))
+        heights, centres = np.zeros((n, len(choices))), np.empty((n, len(choices), dimensions))
+        precisions = np.zeros((*centres.shape, dimensions))
+        for k, bells in enumerate(choices):
+            stop = 0
+            for share, centre, covariance in bells:
+                own = slice(stop, stop := stop + centre.shape[-1])
+                heights[:, k] += math.log(share) - 0.5 * np.linalg.slogdet(covariance)[1]
+                centres[:, k, own], precisions[:, k, own, own] = centre, np.linalg.inv(covariance)
+        *found, moments = weigh_draws(self.draws, self.log_interim, heights, centres, precisions)
+        shape = n, *map(len, population), *moments.shape[2:]
+        return Weighed(found[0], found[1], moments.reshape(shape))
 
 
-class _Fit:
-    """The hyperparameters are the centres and ln widths of each group's core; and then, if there is
-    a minority, its centres, its ln widths and its ln share."""
+class Hyperprior(NamedTuple):
+    """A normal prior on one hyperparameter, within limits."""
 
-    def __init__(self, sample: Sample, broad: Mapping[str, Any], minority: bool) -> None:
-        self.sample, self.minority = sample, minority
-        self.broad = [Mixture.of([broad[stem] for stem in group]) for group in sample.groups]
-        self.free = [(group, 0) for group in range(len(self.broad))] + [(0, 2)] * minority
-        rows: list[tuple[float, ...]] = []
-        for group, component in self.free:
-            _, (centres,), (widths,) = self.broad[group]
-            limits = np.log(_MINORITY_WIDTHS if component else _CORE_WIDTHS)
-            rows += [(*pair, -10, 10) for pair in zip(centres, widths, strict=True)]
-            rows += [(math.log(_USUAL_WIDTH * width), _WIDTH_DOUBT, *limits) for width in widths]
-        rows += [(math.log(_USUAL_SHARE), _SHARE_DOUBT, *np.log(_SHARES))] * minority
+    expected: float
+    doubt: float
+    low: float = -math.inf
+    high: float = math.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    """A normal whose hyperparameters are fitted; they come in the order of these fields."""
+
+    coefficients: Sequence[Sequence[Hyperprior]]
+    """Over (parameter, term). The centre is their sum with a curve's terms."""
+    log_widths: Sequence[Hyperprior]
+    correlation: Hyperprior | None = None
+    """Its artanh, for two parameters that are not independent."""
+    log_share: Hyperprior | None = None
+    """A group's first component has none, and takes what the others leave."""
+
+    @property
+    def hyperpriors(self) -> list[Hyperprior]:
+        last = [own for own in (self.correlation, self.log_share) if own]
+        return [*(own for row in self.coefficients for own in row), *self.log_widths, *last]
+
+    def unpack(self, point: Floats) -> tuple[Floats, Floats]:
+        """The coefficients and the covariance, from its own hyperparameters."""
+        size = len(self.log_widths)
+        stop = size * len(self.coefficients[0])
+        widths = np.exp(point[stop : stop + size])
+        tie = np.tanh(point[stop + size]) if self.correlation else 0.0
+        correlations = np.where(np.eye(size, dtype=bool), 1, tie)
+        return point[:stop].reshape(size, -1), correlations * np.outer(widths, widths)
+
+    def bell(self, point: Floats, terms: Floats, doubt: Floats | None = None) -> Bell:
+        coefficients, covariance = self.unpack(point)
+        if doubt is not None:
+            covariance = covariance + coefficients @ doubt @ coefficients.T
+        share = math.exp(point[-1]) if self.log_share else math.nan
+        return Bell(share, terms @ coefficients.T, covariance)
+
+    def scores(self, point: Floats, sample: Sample, bell: Bell, moments: Floats) -> list[Floats]:
+        """The slopes of each curve's ln evidence, in all its hyperparameters but the share."""
+        (coefficients, covariance), precision = self.unpack(point), np.linalg.inv(bell.covariance)
+        in_centre = precision @ moments[:, 1:, :1]
+        excess = moments[:, 1:, 1:] - moments[:, :1, :1] * bell.covariance
+        in_covariance = precision @ excess @ precision
+        slopes = in_centre * sample.terms[:, None]
+        if sample.doubt is not None:
+            slopes += in_covariance @ coefficients @ sample.doubt
+        columns = [slopes.reshape(len(slopes), -1), (in_covariance * covariance).sum(axis=2)]
+        if self.correlation:
+            stiffness = np.linalg.det(covariance) / math.sqrt(covariance.diagonal().prod())
+            columns.append(in_covariance[:, 0, 1:] * stiffness)
+        return columns
+
+
+class Group(NamedTuple):
+    """The mixture of some parameters."""
+
+    fitted: Sequence[Component]
+    fixed: Sequence[Bell] = ()
+
+
+Samples = Callable[[], Iterable[Sample]]
+"""Gives a survey a block at a time, as often as it is called."""
+
+
+class Population:
+    """A family of populations, and the search for the one that best explains a survey."""
+
+    def __init__(self, groups: Sequence[Group]) -> None:
+        self.groups = groups
+        rows = [own for group in groups for part in group.fitted for own in part.hyperpriors]
         self.expected, self.doubt, *self.limits = np.array(rows).T
 
-    def population(self, point: Floats, variance: Floats | None = None) -> list[Mixture]:
-        """With the `variance` of the hyperparameters, what to expect of one more curve."""
-        variance = np.zeros_like(point) if variance is None else variance
-        shares = [[1 - BROAD_SHARE, BROAD_SHARE] for _ in self.broad]
-        bells = [[np.array([own.centres[0], own.widths[0]])] for own in self.broad]
-        start = 0
-        for group, component in self.free:
-            own = slice(start, start := start + 2 * len(self.sample.groups[group]))
-            (centre, log_width), doubt = point[own].reshape(2, -1), variance[own].reshape(2, -1)
-            width = np.sqrt(np.exp(2 * log_width + doubt[1]) + doubt[0])
-            bells[group].insert(component, np.array([centre, width]))
-        if self.minority:
-            shares[0] = [shares[0][0] - math.exp(point[-1]), BROAD_SHARE, math.exp(point[-1])]
-        pairs = zip(shares, bells, strict=True)
-        return [Mixture(np.array(own), *np.swapaxes(rows, 0, 1)) for own, rows in pairs]
+    def split(self, point: Floats) -> list[list[Floats]]:
+        """The hyperparameters of each fitted component of each group."""
+        rest = iter(point)
+        return [
+            [np.fromiter(rest, float, len(part.hyperpriors)) for part in group.fitted]
+            for group in self.groups
+        ]
 
-    def scores(self, point: Floats) -> tuple[float, Floats]:
-        """The ln likelihood, and each curve's part of its gradient over (hyperparameter, curve)."""
-        population, rows = self.population(point), []
-        log_likelihood, chances = self.sample.weigh(population)
-        for group, component in self.free:
-            _, centres, widths = (own[component] for own in population[group])
-            chance = chances[group][component]
-            miss = (self.sample.logs[group] - centres[:, None, None]) / widths[:, None, None]
-            rows += [*((chance * miss).sum(axis=2) / widths[:, None])]
-            rows += [*(chance * (miss * miss - 1)).sum(axis=2)]
-        if self.minority:
-            (core, _, few), shares = chances[0].sum(axis=2), population[0].shares
-            rows.append(few - core * shares[2] / shares[0])
-        return log_likelihood, np.array(rows)
+    def mixtures(self, point: Floats, sample: Sample) -> list[list[Bell]]:
+        found = []
+        for group, points in zip(self.groups, self.split(point), strict=True):
+            pairs = zip(group.fitted, points, strict=True)
+            core, *others = (part.bell(own, sample.terms, sample.doubt) for part, own in pairs)
+            others += group.fixed
+            found.append([core._replace(share=1 - sum(own.share for own in others)), *others])
+        return found
 
-    def cost(self, point: Floats) -> tuple[float, Floats]:
-        """Less the ln posterior density, and its gradient."""
-        log_likelihood, scores = self.scores(point)
+    def scores(self, point: Floats, sample: Sample) -> tuple[Weighed, Floats]:
+        """Also the slopes of each curve's ln evidence, over (curve, hyperparameter)."""
+        mixtures, columns, stop = self.mixtures(point, sample), [], 1
+        weighed = sample.weigh(mixtures)
+        for k, (bells, points) in enumerate(zip(mixtures, self.split(point), strict=True)):
+            rows = [0, *range(stop, stop := stop + bells[0].centre.shape[-1])]
+            others = tuple(axis + 1 for axis in range(len(mixtures)) if axis != k)
+            moments = weighed.moments.sum(axis=others)[..., rows, :][..., rows]
+            for c, (part, own) in enumerate(zip(self.groups[k].fitted, points, strict=True)):
+                columns += part.scores(own, sample, bells[c], moments[:, c])
+                if part.log_share:
+                    odds = bells[c].share / bells[0].share
+                    columns.append(moments[:, c, 0, :1] - moments[:, 0, 0, :1] * odds)
+        return weighed, np.hstack(columns)
+
+    def sums(self, point: Floats, samples: Samples) -> tuple[float, Floats, Floats]:
+        """Less the ln posterior density; its gradient; and the information, from the scores."""
         miss = (point - self.expected) / self.doubt
-        return 0.5 * float(miss @ miss) - log_likelihood, miss / self.doubt - scores.sum(axis=1)
+        cost, gradient, information = 0.5 * miss @ miss, miss / self.doubt, np.diag(self.doubt**-2)
+        for sample in samples():
+            weighed, scores = self.scores(point, sample)
+            counted = scores.T * sample.counts
+            cost -= np.sum(weighed.log_evidence * sample.counts)
+            gradient -= counted.sum(axis=1)
+            information += counted @ scores
+        return float(cost), gradient, information
 
-    def best(self, start: Floats) -> tuple[Floats, float]:
-        bounds = np.transpose(self.limits)
-        found = minimize(self.cost, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7)
-        return found.x, found.fun
+    def best(self, start: Floats, samples: Samples) -> tuple[Floats, float]:
+        """The most probable hyperparameters, and their cost."""
+        start = start.clip(*self.limits)
+        first, _, information = self.sums(start, samples)
+        error = information.diagonal() ** -0.5
 
-    def priors(self, point: Floats) -> dict[str, HeavyLogNormal]:
-        scores = self.scores(point)[1]
-        variance = np.linalg.inv(scores @ scores.T + np.diag(self.doubt**-2)).diagonal()
-        priors = {}
-        for group, mixture in zip(
-            self.sample.groups, self.population(point, variance), strict=True
-        ):
-            for stem, centres, widths in zip(
-                group, mixture.centres.T, mixture.widths.T, strict=True
-            ):
-                pairs = zip(centres.tolist(), widths.clip(*_CORE_WIDTHS).tolist(), strict=True)
-                core, *others = (
-                    {"log10_mean": round(c, 2), "log10_sd": round(w, 2)} for c, w in pairs
-                )
-                shares = mixture.shares[1:].round(3).tolist()
-                tails = [Tail(**own, share=s) for own, s in zip(others, shares, strict=True)]
-                priors[stem] = HeavyLogNormal(**core, tails=tails)
-        return priors
+        def cost(steps: Floats) -> tuple[float, Floats]:
+            value, gradient, _ = self.sums(start + steps * error, samples)
+            return value - first, gradient * error
 
-
-def fit_population(
-    sample: Sample, broad: Mapping[str, Any], minority: bool = False
-) -> dict[str, HeavyLogNormal]:
-    """For each parameter, the distribution to expect of one more curve of this population.
-
-    The log-normal `broad` priors are also those on the centres. The widths include the doubt about
-    the fit, so that what these curves cannot measure stays wide. A `minority` is looked for if
-    that is true.
-    """
-    plain = _Fit(sample, broad, minority=False)
-    usual = [np.log(_USUAL_WIDTH * own.widths[0]) for own in plain.broad]
-    start = [[*np.median(x, axis=(1, 2)), *own] for x, own in zip(sample.logs, usual, strict=True)]
-    point, cost = plain.best(np.concatenate(start))
-    if not minority:
-        return plain.priors(point)
-    # It starts at one of the curves that the core explains least.
-    fit, x = _Fit(sample, broad, minority=True), sample.logs[0]
-    outside = sample.weigh(plain.population(point))[1][0][1]
-    odd = np.argsort(-outside.sum(axis=1))[:_CANDIDATES]
-    centres = (x[:, odd] * outside[odd]).sum(axis=2) / outside[odd].sum(axis=1)
-    starts = [np.array([*point, *own, *usual[0], math.log(_USUAL_SHARE)]) for own in centres.T]
-    richer, lower = fit.best(max(starts, key=lambda own: sample.weigh(fit.population(own))[0]))
-    return fit.priors(richer) if lower < cost else plain.priors(point)
+        bounds, options = ((self.limits - start) / error).T, {"gtol": 0.003, "ftol": 1e-10}
+        found = minimize(
+            cost, 0 * start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        )
+        return start + found.x * error, first + found.fun

@@ -1,5 +1,6 @@
 """The integrand of an evidence: likelihood times prior, in unbounded coordinates."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -31,6 +32,8 @@ class Integrand:
     """What this curve adds to `Plan.unseen`, once its modes have been looked for."""
     doubt = 0.0
     """The least error to state, in dex: above 0 where the search for modes had to be cut short."""
+    tilt: Callable[[Floats], Floats] | None = None
+    """The ln of a factor on the priors, at each column of `Model.noise`. It can correlate them."""
 
     def __init__(self, likelihood: Likelihood, priors: dict[str, Any]) -> None:
         self.likelihood, self.priors, self.model = likelihood, priors, likelihood.model
@@ -120,6 +123,8 @@ class Integrand:
         log_prior: Floats | float = 0.0,
     ) -> Batch:
         """The batch at these values. A `linear` without rows is integrated out."""
+        if self.tilt:
+            log_prior = log_prior + self.tilt(noise)
         if len(linear):
             points = Points(linear, frequency, noise)
             log_likelihood = self.likelihood(points)

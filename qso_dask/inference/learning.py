@@ -1,17 +1,18 @@
 """A whole set of priors, learned from a sample of a survey's own curves."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from qso_dask.curves.curve import LightCurve
 from qso_dask.errors import InputError
 from qso_dask.inference import cost
-from qso_dask.inference.hierarchy import Sample, fit_population
-from qso_dask.inference.posterior import find_posterior
+from qso_dask.inference.hierarchy import Bell, Sample, bells_of
+from qso_dask.inference.posterior import Posterior, find_posterior
 from qso_dask.inference.settings import EstimatorSettings, rough_settings
+from qso_dask.inference.tailed import fit_priors
 from qso_dask.kernels.jit import Floats
 from qso_dask.models.families import HeavyLogNormal, LogNormal, Prior, Rayleigh
 from qso_dask.models.model import Model
@@ -54,28 +55,34 @@ class PosteriorDraws:
     model: Model
     priors: Priors
     seed: int
-
-    label: ClassVar[str] = "priors"
-
-    @property
-    def stems(self) -> tuple[str, ...]:
-        return LEARNED[self.model.name]
+    stems: tuple[str, ...]
+    """The parameters to draw, in the order of the model's."""
+    label: str = "priors"
 
     @property
     def outputs(self) -> Sequence[str]:
         return ["log10_evidence", "frequency", *np.repeat(self.stems, _DRAWS).tolist()]
 
     def describe(self) -> Any:
-        return [self.label, self.model.name, self.seed, self.priors.describe(self.model)]
+        return [
+            self.label,
+            self.model.name,
+            self.stems,
+            self.seed,
+            self.priors.describe(self.model),
+        ]
 
     def seconds(self, n_epochs: Floats, baseline: Floats) -> tuple[Floats, Floats]:
         each = cost.seconds(self.model, n_epochs, baseline, EstimatorSettings(), self.priors)
         return np.zeros(len(each)), each
 
+    def posterior(self, curve: LightCurve) -> Posterior:
+        return find_posterior(curve, self.model, self.priors, rough_settings(self.seed))
+
     def __call__(self, curve: LightCurve, trial: np.void) -> list[float]:
-        if not curve.baseline or np.unique_counts(curve.mag).counts.max() > len(curve) / 2:
-            raise InputError("the curve is an artefact, whose amplitude of 0 would bias the priors")
-        found = find_posterior(curve, self.model, self.priors, rough_settings(self.seed))
+        found = self.posterior(refuse_artefact(curve))
+        if not self.stems:
+            return [found.log10_evidence, 0.0]
         chosen = found.integral.resample(_DRAWS, np.random.default_rng([self.seed, curve.digest]))
         frequency = np.median(1 / found["period"][chosen]) if self.model.periodic else 0.0
         draws = np.concatenate([found[stem][chosen] for stem in self.stems])
@@ -83,15 +90,37 @@ class PosteriorDraws:
 
     def population(self, outputs: Floats, minority: bool = False) -> dict[str, HeavyLogNormal]:
         """From the outputs of each curve, NaN where it failed. Empty if too few are left."""
-        draws = outputs[~np.isnan(outputs).any(axis=1), 2:].reshape(-1, len(self.stems), _DRAWS)
-        if len(draws) < _FEWEST_CURVES:
+        usable = outputs[~np.isnan(outputs).any(axis=1)]
+        if len(usable) < _FEWEST_CURVES:
             return {}
-        parts = [
-            [p.stem for p in part if p.stem in self.stems] for part in self.model.noise_by_part
-        ]
-        values = dict(zip(self.stems, draws.transpose(1, 0, 2), strict=True))
-        sample = Sample.under(self.priors.for_model(self.model), values, list(filter(None, parts)))
-        return fit_population(sample, load_priors("broad").parameters, minority)
+        return fit_priors(
+            self.sample(usable), self.groups, load_priors("broad").parameters, minority
+        )
+
+    @property
+    def groups(self) -> list[list[str]]:
+        """`stems`, in the groups that are in a tail together."""
+        parts = self.model.noise_by_part
+        return [own for part in parts if (own := [p.stem for p in part if p.stem in self.stems])]
+
+    def mixtures(self, priors: Priors) -> list[list[Bell]]:
+        chosen = priors.for_model(self.model)
+        return [bells_of([chosen[stem] for stem in group]) for group in self.groups]
+
+    def sample(self, outputs: Floats) -> Sample:
+        draws = outputs[:, 2:].reshape(len(outputs), len(self.stems), _DRAWS)
+        return Sample.under(self.mixtures(self.priors), np.log10(draws))
+
+
+def refuse_artefact(curve: LightCurve) -> LightCurve:
+    if not curve.baseline or np.unique_counts(curve.mag).counts.max() > len(curve) / 2:
+        raise InputError("the curve is an artefact: all at one time, or mostly of one magnitude")
+    return curve
+
+
+def first_draws(priors: Priors, seed: int) -> dict[str, PosteriorDraws]:
+    """An experiment for each model of `LEARNED`."""
+    return {name: PosteriorDraws(MODELS[name], priors, seed, own) for name, own in LEARNED.items()}
 
 
 Draw = Callable[[Sequence[PosteriorDraws], int | None], list[Floats]]
@@ -107,20 +136,21 @@ def learn_priors(
 ) -> Priors:
     """`error` and `baseline` are those of the sample's typical curve, in mag and days."""
     broad = load_priors("broad", period_range=period_range)
-    first = {name: PosteriorDraws(MODELS[name], broad, seed) for name in LEARNED}
+    first = first_draws(broad, seed)
     outputs = dict(zip(first, draw(list(first.values()), FIRST_CURVES), strict=True))
     learned = {name: first[name].population(outputs[name]) for name in LEARNED}
 
     # Few of the draws under broad priors fall within a narrow population, so draw again near it.
-    interim = {stem: _widened(prior) for stem, prior in learned["ou_robust"].items()}
-    again = PosteriorDraws(MODELS["ou_robust"], Priors(parameters=broad.parameters | interim), seed)
+    interim = {stem: widened(prior) for stem, prior in learned["ou_robust"].items()}
+    again = replace(first["ou_robust"], priors=Priors(parameters=broad.parameters | interim))
     learned["ou_robust"] = again.population(draw([again], None)[0], minority=True)
 
     fast = baseline < _SHORT_BASELINE or _has_short_periods(outputs)
     return _assembled(broad if fast else survey_priors(period_range), learned, error)
 
 
-def _widened(prior: HeavyLogNormal) -> HeavyLogNormal:
+def widened(prior: HeavyLogNormal) -> HeavyLogNormal:
+    """An interim prior, whose draws cover any population near `prior`."""
     tails = [tail.model_copy(update={"share": _INTERIM_TAIL}) for tail in prior.tails]
     return prior.model_copy(update={"log10_sd": _INTERIM_WIDTH * prior.log10_sd, "tails": tails})
 
@@ -130,6 +160,11 @@ def _has_short_periods(outputs: dict[str, Floats]) -> bool:
     (evidence, frequency), red_noise = outputs["sinusoid_noise"].T[:2], outputs["ou_robust"][:, 0]
     clear = (evidence > red_noise + _DECISIVE_DEX) & (frequency > 1 / PAPER_PERIODS[0])
     return bool(clear.any())
+
+
+def ample_amplitude(scatter: HeavyLogNormal, error: float) -> float:
+    """The scale of sinusoids that would stand out among curves of this scatter and error."""
+    return float(max(10 ** (scatter.log10_mean + scatter.log10_sd), error))
 
 
 def _assembled(
@@ -144,7 +179,7 @@ def _assembled(
     for name in _GENERAL:
         general |= learned.pop(name)
     if isinstance(scatter := general["scatter"], HeavyLogNormal):
-        ample = max(10 ** (scatter.log10_mean + scatter.log10_sd), error)
+        ample = ample_amplitude(scatter, error)
         general["amplitude"] = Rayleigh(scale=float(f"{ample:.2g}"))
         general["rms"] = LogNormal(log10_mean=round(np.log10(ample / 2), 2), log10_sd=0.7)
     learned |= {name: learned[simpler] for name, simpler in _SIMPLER.items()}

@@ -1,6 +1,7 @@
 """The one way from a curve, a model and priors to an evidence and weighted samples."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -44,11 +45,13 @@ def find_posterior(
     settings: EstimatorSettings,
     effort: float = 1.0,
     brief: bool = False,
+    tilt: Callable[[Floats], Floats] | None = None,
 ) -> Posterior:
     """Raises FloatingPointError if the likelihood is nowhere finite.
 
     `effort` multiplies the adaptive estimator's samples and its resolution in frequency. If
-    `brief`, one climb from the prior will do wherever it leaves enough effective samples.
+    `brief`, one climb from the prior will do wherever it leaves enough effective samples. It takes
+    a `tilt` as `Integrand` does.
     """
     stream, likelihood = Stream(settings.seed, model.name, curve.digest), Likelihood(model, curve)
     chosen, effort = priors.for_model(model, curve.baseline), effort * settings.effort
@@ -59,6 +62,7 @@ def find_posterior(
         integrand = PeriodicIntegrand(likelihood, chosen, stream, effort)
     else:
         integrand = (oscillator_integrand if model.rings else Integrand)(likelihood, chosen)
+    integrand.tilt = tilt
     integral = integrate_briefly(integrand, stream) if brief else None
     integral = integral or integrate(integrand, stream, settings.target_error, effort)
     return Posterior(integrand, integral, stream, settings)

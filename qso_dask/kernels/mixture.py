@@ -47,7 +47,7 @@ def draw_mixture(
             target = at(z, d * size + start)
             fill(target, centres[k, d], counts[k])
             for e in range(d + 1):
-                _add_scaled(target, factors[k, d, e], at(white, e * size + start), counts[k])
+                add_scaled(target, factors[k, d, e], at(white, e * size + start), counts[k])
         start += counts[k]
 
     density, peak = np.empty(size), math.exp(dimensions * math.log(_PEAK))
@@ -104,7 +104,7 @@ def temper(log_weight: Floats, min_effective: float) -> tuple[Floats, float, flo
             scaled = power * (log_weight[j] - top)
             w[j] = exp(scaled) if scaled > -200.0 else 0.0
         total = _total(w, size)
-        effective = total * total / _dot(w, w, size)
+        effective = total * total / dot(w, w, size)
         if effective >= min_effective:
             low = power
         else:
@@ -128,7 +128,7 @@ def cluster(z: Floats, weight: Floats, scale: Floats, seeds: Floats) -> Floats:
     closest = at(nearest, 0)
     fill(closest, 1e100, size)
     for k in range(len(seeds)):
-        remaining, chosen = seeds[k] * _dot(at(weight, 0), closest, size), 0
+        remaining, chosen = seeds[k] * dot(at(weight, 0), closest, size), 0
         while chosen < size - 1 and remaining >= weight[chosen] * closest[chosen]:
             remaining -= weight[chosen] * closest[chosen]
             chosen += 1
@@ -196,16 +196,16 @@ def moments(
         for j in range(size):
             weight[j] = mine[j] + 1e-100
         total = shares[k] = _total(weight, size)
-        borrowed = memory / (total * total / _dot(weight, weight, size) + memory)
+        borrowed = memory / (total * total / dot(weight, weight, size) + memory)
         for d in range(dimensions):
             x, offset = at(z, d * size), at(offsets, d * size)
-            centre = centres[k, d] = _dot(x, weight, size) / total
+            centre = centres[k, d] = dot(x, weight, size) / total
             for j in range(size):
                 offset[j] = x[j] - centre
                 work[j] = offset[j] * weight[j]
             fill(at(factors, (k * dimensions + d) * dimensions), 0.0, dimensions)
             for e in range(d + 1):
-                value = _dot(work, at(offsets, e * size), size) / total
+                value = dot(work, at(offsets, e * size), size) / total
                 for f in range(e + 1):
                     value += borrowed * before[k, d, f] * before[k, e, f]
                 value = value * (1.0 + 1e-6) + 1e-24 if e == d else value
@@ -228,19 +228,19 @@ def _whiten(
         for j in range(m):
             target[j] = (source[j] - centre) * scale
         for e in range(d):
-            _add_scaled(target, -factors[k, d, e] * scale, row(rows, e), m)
+            add_scaled(target, -factors[k, d, e] * scale, row(rows, e), m)
         determinant *= factors[k, d, d]
     return determinant
 
 
 @inline
-def _add_scaled(target: Lanes, scale: float, source: Lanes, size: int) -> None:
+def add_scaled(target: Lanes, scale: float, source: Lanes, size: int) -> None:
     for j in range(size):
         target[j] += scale * source[j]
 
 
 @reduction
-def _dot(left: Lanes, right: Lanes, size: int) -> float:
+def dot(left: Lanes, right: Lanes, size: int) -> float:
     total = 0.0
     for j in range(size):
         total += left[j] * right[j]

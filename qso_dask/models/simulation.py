@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -81,11 +82,16 @@ def simulate_mags(
         bad = rng.random(len(time)) < values["outlier_fraction"]
         usual = np.sqrt(model.errors.variance(values, mag_err**2))
         mag_err = np.hypot(usual, bad * values["outlier_scatter"])
-        model = replace(model, errors=Errors(), priors={})
+        model = _with_stated_errors(model)
     normals = rng.standard_normal(len(time)) if normals is None else normals
     curve = LightCurve.unchecked(time, np.zeros(len(time)), mag_err)
     likelihood = Likelihood(model, curve, level=0.0)
     return likelihood.generate(likelihood.point(values), normals)
+
+
+@lru_cache
+def _with_stated_errors(model: Model) -> Model:
+    return replace(model, errors=Errors(), priors={})
 
 
 def fingerprint(model: Model, priors: Priors) -> list[str]:

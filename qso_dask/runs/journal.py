@@ -126,6 +126,10 @@ def first_row(path: Path) -> int:
     return int(path.stem.split("-")[1])
 
 
+def last_row(path: Path) -> int:
+    return int(path.name.split(".")[0].split("-")[2])
+
+
 def clear(folder: Path) -> None:
     for path in (*folder.glob("*.npy"), *folder.glob(".*.partial")):
         path.unlink(missing_ok=True)

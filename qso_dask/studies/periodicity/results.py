@@ -1,6 +1,5 @@
 """The results of a search for periods: each curve's row, the summary, and their tables."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,18 +10,16 @@ import pyarrow as pa
 import pyarrow.csv
 import xarray as xr
 from numpy.typing import NDArray
-from pydantic import BaseModel
 
 from qso_dask.analysis.output import output_file
 from qso_dask.analysis.run import Run
+from qso_dask.analysis.summary import Summary, open_summary
 from qso_dask.analysis.table import Table
-from qso_dask.errors import InputError, damaged
 from qso_dask.options import (
     OpenRun,
     public,
 )
 from qso_dask.runs.folder import RunFolder
-from qso_dask.storage.files import json_checksum, read_if_present
 from qso_dask.studies.periodicity import STUDY
 from qso_dask.studies.periodicity.design import FAMILIES, NOISE, PERIODIC, Floats, Observed, Rows
 from qso_dask.studies.periodicity.p_values import Tails
@@ -78,15 +75,11 @@ class Files(NamedTuple):
         return cls(*(folder.path / name for name in (*STUDY.outputs, "periodicity/work")))
 
 
-class Search(BaseModel):
+class Search(Summary):
     """All that the tables and figures need; its size does not grow with the survey's."""
 
-    input_digest: str
-    models: list[str]
-    """Those of the run's own evidences on which it rests."""
     priors: dict[str, dict[str, Any]]
     effort: float
-    cautions: list[str]
     n_curves: int
     n_tested: int
     n_under_1_percent: int
@@ -210,9 +203,7 @@ def save_search(files: Files, results: xr.Dataset, search: Search) -> None:
         frame = pd.DataFrame(getattr(search, name))
         with output_file(files.results / f"{name}.csv") as file:
             file.write(frame.to_csv(index=False, float_format="%.6g").encode())
-    with output_file(files.summary) as file:
-        content = json.loads(search.model_dump_json())
-        file.write(json.dumps(content | {"checksum": json_checksum(content)}, indent=1).encode())
+    search.save(files.summary)
 
 
 def _cells(values: NDArray[Any]) -> pa.Array:
@@ -224,20 +215,7 @@ def _cells(values: NDArray[Any]) -> pa.Array:
 def open_search(run: Run) -> Search:
     """The run's finished search for periods, provided that it was made on these curves."""
     path = Files.of(run.folder).summary
-    if (text := read_if_present(path)) is None:
-        raise InputError("The run has no search for periods; `qso-dask periodicity` makes one")
-    try:
-        content = json.loads(text)
-        search = Search.model_validate(content)
-        recorded = content.pop("checksum", None)  # Format version 1 has none.
-        if recorded not in (None, json_checksum(content)):
-            raise ValueError
-    except ValueError:
-        remedy = "Repeat `qso-dask periodicity`, which resumes from its work"
-        raise damaged(path.parent, f"{path.name} is cut short or corrupt", remedy) from None
-    if search.input_digest != run.results.attrs["input_digest"]:
-        raise InputError("The run's curves have changed; repeat `qso-dask periodicity`")
-    return search
+    return open_summary(run, path, Search, "search for periods", "periodicity")
 
 
 def leaders_table(search: Search) -> Table:

@@ -15,11 +15,13 @@ from qso_dask.inference.result import Status
 from qso_dask.options import (
     Client,
     Cluster,
+    Effort,
     Option,
     Report,
     RunPath,
     ShowProgress,
     Workers,
+    check_effort,
     public,
 )
 from qso_dask.runs.folder import RunFolder
@@ -36,7 +38,6 @@ from qso_dask.studies.survey.compute import withdraw
 from qso_dask.studies.survey.report import end_with_report
 from qso_dask.text import counted
 
-_EFFORTS = 0.1, 100.0
 _KEPT_WORKERS = 64
 """At most this many wait between the stages; the simulations can use them in any survey."""
 
@@ -48,7 +49,7 @@ def periodicity(
     min_cycles: Annotated[
         float | None, Option("The fewest cycles that a period must make (default 3).", "N")
     ] = None,
-    effort: Annotated[float, Option("Scale the number of simulations.", "FACTOR")] = 1.0,
+    effort: Effort = 1.0,
     cluster: Cluster = "local",
     workers: Workers = None,
     client: Client = None,
@@ -69,8 +70,7 @@ def periodicity(
     """
     from qso_dask.studies.periodicity.figures import save_search_figures
 
-    if not _EFFORTS[0] <= effort <= _EFFORTS[1]:
-        raise InputError(f"--effort must be from {_EFFORTS[0]} to {_EFFORTS[1]:g}, not {effort}")
+    check_effort(effort)
     session, folder = Session(cluster, workers, client, progress), RunFolder.find(run)
     methods, files = search_methods(ResultStore(folder), min_cycles), saved.Files.of(folder)
     with session.holding(folder, [method.model for method in methods.values()]):

@@ -13,7 +13,13 @@ from qso_dask.curves.store import CurveStore
 from qso_dask.engine.session import Session
 from qso_dask.engine.trials import run_trials
 from qso_dask.inference.estimate import warm_up
-from qso_dask.inference.learning import FIRST_CURVES, LEARNED, PosteriorDraws, learn_priors
+from qso_dask.inference.learning import (
+    FIRST_CURVES,
+    LEARNED,
+    PosteriorDraws,
+    first_draws,
+    learn_priors,
+)
 from qso_dask.models.priors import Priors, load_priors
 from qso_dask.models.registry import MODELS
 from qso_dask.studies.survey.priors import Choice, sample_size
@@ -21,20 +27,24 @@ from qso_dask.studies.survey.priors import Choice, sample_size
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
 
-def sample_rows(curves: CurveStore, seed: int) -> Indices:
-    """The curves to learn from, in a random order that depends on their data and the seed alone."""
+def shuffled_rows(curves: CurveStore, seed: int) -> Indices:
+    """The usable curves, in a random order that depends on their data and the seed alone."""
     usable = np.flatnonzero(curves.objects["n_epochs"] >= MIN_EPOCHS)
     key = np.random.default_rng(seed).integers(2**64, dtype=np.uint64)
-    return usable[
-        np.argsort((curves.digests[usable] ^ key) * _SCRAMBLE)[: sample_size(len(usable))]
-    ]
+    return usable[np.argsort((curves.digests[usable] ^ key) * _SCRAMBLE)]
+
+
+def sample_rows(curves: CurveStore, seed: int) -> Indices:
+    """The curves to learn from."""
+    rows = shuffled_rows(curves, seed)
+    return rows[: sample_size(len(rows))]
 
 
 def learning_seconds(curves: CurveStore, seed: int, choice: Choice) -> float:
     """Roughly, on one core."""
     rows, broad = sample_rows(curves, seed), load_priors("broad", period_range=choice.period_range)
     sizes = curves.objects["n_epochs"][rows], curves.objects["baseline"][rows]
-    each = {n: PosteriorDraws(MODELS[n], broad, seed).seconds(*sizes)[1] for n in LEARNED}
+    each = {name: own.seconds(*sizes)[1] for name, own in first_draws(broad, seed).items()}
     return float(sum(own[:FIRST_CURVES].sum() for own in each.values()) + each["ou_robust"].sum())
 
 
