@@ -106,7 +106,7 @@ class Component:
     """A normal whose hyperparameters are fitted; they come in the order of these fields."""
 
     coefficients: Sequence[Sequence[Hyperprior]]
-    """Over (parameter, term). The centre is their sum with a curve's terms."""
+    """Over (parameter, term). The centre is their sum with a curve's terms, or else constant."""
     log_widths: Sequence[Hyperprior]
     correlation: Hyperprior | None = None
     """Its artanh, for two parameters that are not independent."""
@@ -129,7 +129,9 @@ class Component:
 
     def bell(self, point: Floats, terms: Floats, doubt: Floats | None = None) -> Bell:
         coefficients, covariance = self.unpack(point)
-        if doubt is not None:
+        if coefficients.shape[1] == 1:
+            terms = terms[:1, :1]
+        elif doubt is not None:
             covariance = covariance + coefficients @ doubt @ coefficients.T
         share = math.exp(point[-1]) if self.log_share else math.nan
         return Bell(share, terms @ coefficients.T, covariance)
@@ -140,8 +142,8 @@ class Component:
         in_centre = precision @ moments[:, 1:, :1]
         excess = moments[:, 1:, 1:] - moments[:, :1, :1] * bell.covariance
         in_covariance = precision @ excess @ precision
-        slopes = in_centre * sample.terms[:, None]
-        if sample.doubt is not None:
+        slopes = in_centre * sample.terms[:, None, : coefficients.shape[1]]
+        if sample.doubt is not None and coefficients.shape[1] > 1:
             slopes += in_covariance @ coefficients @ sample.doubt
         columns = [slopes.reshape(len(slopes), -1), (in_covariance * covariance).sum(axis=2)]
         if self.correlation:

@@ -12,7 +12,7 @@ from qso_dask.inference import cost
 from qso_dask.inference.hierarchy import Bell, Sample, bells_of
 from qso_dask.inference.posterior import Posterior, find_posterior
 from qso_dask.inference.settings import EstimatorSettings, rough_settings
-from qso_dask.inference.tailed import fit_priors
+from qso_dask.inference.tailed import fit_priors, widened
 from qso_dask.kernels.jit import Floats
 from qso_dask.models.families import HeavyLogNormal, LogNormal, Prior, Rayleigh
 from qso_dask.models.model import Model
@@ -42,7 +42,6 @@ _SIMPLER = {"sinusoid_wiener": "wiener", "stable": "stable_symmetric"}
 
 _DRAWS = 256
 _FEWEST_CURVES = 10
-_INTERIM_WIDTH, _INTERIM_TAIL = 1.5, 0.3
 _DECISIVE_DEX = 4.0
 _SHORT_BASELINE = 300.0
 """Up to this many days, short periods cost no more to scan than the paper's do on Stripe 82."""
@@ -147,12 +146,6 @@ def learn_priors(
 
     fast = baseline < _SHORT_BASELINE or _has_short_periods(outputs)
     return _assembled(broad if fast else survey_priors(period_range), learned, error)
-
-
-def widened(prior: HeavyLogNormal) -> HeavyLogNormal:
-    """An interim prior, whose draws cover any population near `prior`."""
-    tails = [tail.model_copy(update={"share": _INTERIM_TAIL}) for tail in prior.tails]
-    return prior.model_copy(update={"log10_sd": _INTERIM_WIDTH * prior.log10_sd, "tails": tails})
 
 
 def _has_short_periods(outputs: dict[str, Floats]) -> bool:

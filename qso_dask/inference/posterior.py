@@ -41,7 +41,7 @@ _PREDICTED_DRAWS, _BAND_DRAWS = 512, 2000
 def find_posterior(
     curve: LightCurve,
     model: Model,
-    priors: Priors,
+    priors: Priors | dict[str, Any],
     settings: EstimatorSettings,
     effort: float = 1.0,
     brief: bool = False,
@@ -51,10 +51,11 @@ def find_posterior(
 
     `effort` multiplies the adaptive estimator's samples and its resolution in frequency. If
     `brief`, one climb from the prior will do wherever it leaves enough effective samples. It takes
-    a `tilt` as `Integrand` does.
+    a `tilt` as `Integrand` does. `priors` may be those of this model alone, by stem.
     """
     stream, likelihood = Stream(settings.seed, model.name, curve.digest), Likelihood(model, curve)
-    chosen, effort = priors.for_model(model, curve.baseline), effort * settings.effort
+    chosen = priors if isinstance(priors, dict) else priors.for_model(model, curve.baseline)
+    effort *= settings.effort
     if settings.estimator == "prior":
         integrand = Integrand(likelihood, chosen)
         return Posterior(integrand, average_over_prior(integrand, stream), stream, settings)

@@ -10,9 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from qso_dask.inference.hierarchy import Component, Group, Hyperprior, Population, Sample, bells_of
+from qso_dask.inference.hierarchy import (
+    Bell,
+    Component,
+    Group,
+    Hyperprior,
+    Population,
+    Sample,
+    bells_of,
+)
 from qso_dask.kernels.jit import Floats
-from qso_dask.models.families import HeavyLogNormal, Tail
+from qso_dask.models.families import HeavyLogNormal
 
 BROAD_SHARE = 0.03
 
@@ -80,17 +88,30 @@ def _priors(
     population: Population, point: Floats, sample: Sample, stems: Stems
 ) -> dict[str, HeavyLogNormal]:
     variances = np.linalg.inv(population.sums(point, lambda: [sample])[2]).diagonal()
-    mixtures, priors = population.mixtures(point, sample), {}
-    for group, bells, doubts in zip(stems, mixtures, population.split(variances), strict=True):
-        for k, stem in enumerate(group):
-            rows = []
-            for bell, doubt in zip(bells, [*doubts, np.zeros(2 * len(group))], strict=True):
-                variance = bell.covariance[k, k] * math.exp(doubt[len(group) + k]) + doubt[k]
-                numbers = bell.centre.ravel()[k], np.sqrt(variance).clip(*_CORE_WIDTHS)
-                centre, width = (round(float(own), 2) for own in numbers)
-                rows.append(Tail(log10_mean=centre, log10_sd=width, share=round(bell.share, 3)))
-            core, *tails = rows
-            priors[stem] = HeavyLogNormal(
-                log10_mean=core.log10_mean, log10_sd=core.log10_sd, tails=tails[::-1]
-            )
+    mixtures, priors = population.mixtures(point, sample), dict[str, HeavyLogNormal]()
+    for own in zip(stems, mixtures, population.split(variances), strict=True):
+        priors |= expected_priors(*own)
     return priors
+
+
+def expected_priors(
+    stems: Sequence[str], bells: Sequence[Bell], variances: Sequence[Floats]
+) -> dict[str, HeavyLogNormal]:
+    """Of one group, widened by the `variances` of each fitted component's hyperparameters."""
+    priors = {}
+    for k, stem in enumerate(stems):
+        rows = []
+        for bell, doubt in zip(bells, [*variances, np.zeros(2 * len(stems))], strict=True):
+            variance = bell.covariance[k, k] * math.exp(doubt[len(stems) + k]) + doubt[k]
+            numbers = bell.centre.ravel()[k], np.sqrt(variance).clip(*_CORE_WIDTHS)
+            centre, width = (round(float(own), 2) for own in numbers)
+            rows.append({"log10_mean": centre, "log10_sd": width, "share": round(bell.share, 3)})
+        del rows[0]["share"]
+        priors[stem] = HeavyLogNormal.model_validate(rows[0] | {"tails": rows[:0:-1]})
+    return priors
+
+
+def widened(prior: HeavyLogNormal, factor: float = 1.5, share: float = 0.3) -> HeavyLogNormal:
+    """An interim prior, whose draws cover any population near `prior`; `share` is of each tail."""
+    tails = [tail.model_copy(update={"share": share}) for tail in prior.tails]
+    return prior.model_copy(update={"log10_sd": factor * prior.log10_sd, "tails": tails})

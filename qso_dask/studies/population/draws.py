@@ -1,7 +1,7 @@
-"""Each curve's posterior draws of sigma and tau, made on the workers and read a block at a time."""
+"""Each curve's posterior draws, made on the workers and read a block at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
@@ -12,11 +12,11 @@ from qso_dask.curves.rows import Floats, Indices
 from qso_dask.engine.trials import Outcomes
 from qso_dask.inference import cost
 from qso_dask.inference.adaptive import REPLICATES
-from qso_dask.inference.hierarchy import Bell, Sample
+from qso_dask.inference.hierarchy import Bell, Sample, bells_of
 from qso_dask.inference.learning import refuse_artefact
 from qso_dask.inference.posterior import find_posterior
 from qso_dask.inference.settings import EstimatorSettings
-from qso_dask.models.families import Flat, LogNormal
+from qso_dask.models.families import Flat, LogNormal, plain
 from qso_dask.models.model import Model
 from qso_dask.models.priors import OU_STEMS, Priors
 from qso_dask.studies.population.columns import Design
@@ -30,8 +30,8 @@ TO_REST_FRAME = np.array([0.5, -1.0])
 
 _TRIAL = np.dtype([("row", "i8"), ("centre", "f4", 2), ("width", "f4", 2), ("tie", "f4")])
 """The interim prior on log10 of sigma and tau, in the observer's frame; `tie` correlates them."""
-_TARGET_ERROR = 0.05
-_BLOCK_DRAWS, _KEPT_DRAWS = 2**19, 2**23
+_TARGET_ERROR, _MOST_OUTLIERS = 0.05, 0.5
+_BLOCK_DRAWS, _KEPT_VALUES = 2**19, 2**24
 
 Compute = Callable[[Sequence[tuple[Any, Any]], str], list[Outcomes]]
 """Does some experiments' trials on the workers, under the name of a stage."""
@@ -43,6 +43,8 @@ class InterimDraws:
 
     model: Model
     priors: Priors
+    photometry: Mapping[str, Any]
+    """The interim priors of the model's errors."""
     seed: int
     effort: int
 
@@ -53,13 +55,18 @@ class InterimDraws:
         return DRAWS * self.effort
 
     @property
+    def stems(self) -> tuple[str, ...]:
+        return (*OU_STEMS, *self.photometry)
+
+    @property
     def outputs(self) -> Sequence[str]:
-        drawn = [stem for stem in OU_STEMS for _ in range(self.size)]
+        drawn = [stem for stem in self.stems for _ in range(self.size)]
         return ["weight of the first half", *drawn, *self.model.names * COPIES]
 
     def describe(self) -> Any:
-        model = self.model
-        return [self.label, model.describe(), self.priors.describe(model), self.seed, self.effort]
+        model, interim = self.model, {stem: plain(own) for stem, own in self.photometry.items()}
+        priors = self.priors.describe(model) | interim
+        return [self.label, model.describe(), priors, self.seed, self.effort]
 
     def seconds(self, n_epochs: Floats, baseline: Floats) -> tuple[Floats, Floats]:
         each = cost.seconds(self.model, n_epochs, baseline, EstimatorSettings(), self.priors)
@@ -67,23 +74,26 @@ class InterimDraws:
 
     def __call__(self, curve: LightCurve, trial: np.void) -> Any:
         model, centre, width, tie = self.model, trial["centre"], trial["width"], float(trial["tie"])
-        own: dict[str, Any] = self.priors.models[model.name] | {"mean": Flat()}
+        priors = self.priors.for_model(model, curve.baseline) | {"mean": Flat(), **self.photometry}
         for k, stem in enumerate(OU_STEMS):
-            own[stem] = LogNormal(log10_mean=centre[k], log10_sd=width[k])
-        priors = self.priors.model_copy(update={"models": {model.name: own}})
-        rows = [model.process.names.index(stem) for stem in OU_STEMS]
+            priors[stem] = LogNormal(log10_mean=centre[k], log10_sd=width[k])
+        names = [parameter.name for parameter in model.noise]
+        rows = [names.index(stem) for stem in self.stems]
 
         def tilt(noise: Floats) -> Floats:
-            x, y = (np.log10(noise[rows] + 1e-300) - centre[:, None]) / width[:, None]
-            return np.asarray((x * y - (0.5 * tie) * (x * x + y * y)) * (tie / (1 - tie * tie)))
+            x, y = (np.log10(noise[rows[:2]] + 1e-300) - centre[:, None]) / width[:, None]
+            log_factor = (x * y - (0.5 * tie) * (x * x + y * y)) * (tie / (1 - tie * tie))
+            if "outlier_fraction" in names:
+                log_factor[noise[names.index("outlier_fraction")] > _MOST_OUTLIERS] = -np.inf
+            return np.asarray(log_factor)
 
         settings = EstimatorSettings(target_error=_TARGET_ERROR, seed=self.seed)
         refuse_artefact(curve)
         found = find_posterior(curve, model, priors, settings, self.effort, tilt=tilt)
         points, weight = found.integral.batch.points, found.weight
-        pair = points.noise[rows]
+        drawn = points.noise[rows]
         # Evenly spread along tau, of which a curve knows least, few draws stand for many.
-        order, half = np.argsort(pair[1]), self.size // 2
+        order, half = np.argsort(drawn[1]), self.size // 2
         halves = order[np.argsort(order % REPLICATES >= REPLICATES // 2, kind="stable")]
         running = weight[halves].reshape(2, -1).cumsum(axis=1)
         rng = np.random.default_rng([self.seed, curve.digest])
@@ -91,7 +101,7 @@ class InterimDraws:
         places = [np.searchsorted(running[k, :-1], marks[k]) + k * running.shape[1] for k in (0, 1)]
         chosen = halves[np.concatenate(places)]
         whole = found.integrand.likelihood.to_values(points.take(rng.choice(chosen, COPIES)))
-        parts = running[0, -1:], np.log10(pair[:, chosen]).ravel(), whole.T.ravel()
+        parts = running[0, -1:], np.log10(drawn[:, chosen]).ravel(), whole.T.ravel()
         return np.concatenate(parts, dtype=np.float32)
 
 
@@ -125,26 +135,28 @@ class Draws:
         self, design: Design, model: Model, priors: Priors, seed: int, compute: Compute
     ) -> None:
         self.design, self.model, self._compute = design, model, compute
-        self._priors, self._seed = Priors.only(model, priors.describe(model)), seed
+        self._priors, self._seed = priors, seed
         self.rounds: list[_Round] = []
         self.count, self.left_out = 0, design.left_out
         """How many curves have draws, and why the others have none."""
         self._latest = np.full(len(design.rows), -1, np.int8)
         self._kept: list[Block] | None = None
 
-    def draw(self, places: Indices, interim: Bell, effort: int, stage: str) -> None:
-        """Draw again for these curves, under this interim prior in the rest frame."""
+    def draw(
+        self, places: Indices, interim: Bell, photometry: Mapping[str, Any], effort: int, stage: str
+    ) -> None:
+        """Draw for these curves, under these interim priors. The first is in the rest frame."""
         trials = np.empty(len(places), _TRIAL)
         width = np.sqrt(np.diagonal(interim.covariance, 0, -2, -1))
         trials["row"], trials["width"] = self.design.rows[places], width.round(3).clip(0.002, 3)
         trials["centre"] = (interim.centre - self.shift(places)).round(3).clip(-10, 10)
         trials["tie"] = (interim.covariance[..., 0, 1] / width.prod(axis=-1)).round(3)
         seed = (self._seed + len(self.rounds)) % 2**63
-        experiment = InterimDraws(self.model, self._priors, seed, effort)
+        experiment = InterimDraws(self.model, self._priors, photometry, seed, effort)
         (outcomes,) = self._compute([(experiment, trials)], stage)
         self._latest[places], self._kept = len(self.rounds), None
         self.rounds.append(_Round(places, trials, experiment, outcomes))
-        fits = (self._latest >= 0).sum() * experiment.size <= _KEPT_DRAWS
+        fits = (self._latest >= 0).sum() * len(experiment.outputs) <= _KEPT_VALUES
         causes, kept, self.count = Counter[str](), list[Block](), 0
         for block in self._read(causes):
             self.count += len(block.places)
@@ -172,17 +184,22 @@ class Draws:
                 failures.update(np.array(causes, str)[current[failed]].tolist())
                 if (good := current & ~failed).any():
                     yield self._block(
-                        own.places[among[good]], own.trials[among[good]], values[good], size
+                        own.places[among[good]],
+                        own.trials[among[good]],
+                        values[good],
+                        own.experiment,
                     )
 
-    def _block(self, places: Indices, trials: Any, values: Floats, size: int) -> Block:
-        first, draws, copies = np.split(values, [1, 1 + 2 * size], axis=1)
+    def _block(self, places: Indices, trials: Any, values: Floats, made: InterimDraws) -> Block:
+        first, draws, copies = np.split(values, [1, 1 + len(made.stems) * made.size], axis=1)
         shift, (terms, doubt) = self.shift(places), self.design.terms(places)
         width = trials["width"].astype(float)
         ties = np.where(np.eye(2, dtype=bool), 1, trials["tie"][:, None, None])
-        interim = Bell(1.0, trials["centre"] + shift, ties * width[:, None] * width[:, :, None])
-        draws = draws.reshape(-1, 2, size) + shift[:, :, None]
-        sample = Sample.under([[interim]], draws, terms=terms, doubt=doubt)
+        interim = [[Bell(1.0, trials["centre"] + shift, ties * width[:, None] * width[:, :, None])]]
+        interim += [bells_of([*made.photometry.values()])] if made.photometry else []
+        draws = draws.reshape(len(places), -1, made.size).copy()
+        draws[:, :2] += shift[:, :, None]
+        sample = Sample.under(interim, draws, terms=terms, doubt=doubt)
         halves = np.log(2 * np.hstack((first, 1 - first)).clip(1e-9))
-        sample.log_interim[:] -= halves.repeat(size // 2, axis=1)
+        sample.log_interim[:] -= halves.repeat(made.size // 2, axis=1)
         return Block(places, sample, copies.reshape(len(places), COPIES, -1).copy())

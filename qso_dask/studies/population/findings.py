@@ -30,7 +30,7 @@ def relations(fit: Fit, baseline: Floats) -> dict[str, Any]:
         cautions.append(
             f"These curves hardly measure {some(labels)}, which are partly their priors."
         )
-    if (ratio := np.nanmedian(10 ** fit.means[:, 1] * design.stretch / baseline)) > 1:
+    if (ratio := np.nanmedian(10**fit.log_tau * design.stretch / baseline)) > 1:
         cautions.append(
             f"The usual tau is {ratio:.2g} times its curve's baseline. It and sf_inf then rest on "
             "the model's shape beyond the data; sigma does not."
@@ -43,6 +43,7 @@ def relations(fit: Fit, baseline: Floats) -> dict[str, Any]:
         "left_out": fit.draws.left_out,
         "pivots": dict(zip(design.names, design.pivots.tolist(), strict=True)),
         "errors": {name: size for name, size in zip(design.names, sizes, strict=False) if size},
+        "photometry": {stem: 10**own.log10_mean for stem, own in fit.photometry().items()},
         "relations": [dict(zip(names, row, strict=True)) for row in rows],
         "covariance": found.covariance.tolist(),
         "offsets": list(_offsets(fit)),

@@ -39,6 +39,8 @@ class Findings(Summary):
     pivots: dict[str, float]
     errors: dict[str, float]
     """The rms error of each column that has one."""
+    photometry: dict[str, float]
+    """The usual value of each parameter of the model's errors."""
     relations: Rows
     covariance: list[list[float]]
     offsets: Rows

@@ -16,10 +16,10 @@ import numpy as np
 from qso_dask.curves.curve import LightCurve
 from qso_dask.curves.rows import Floats, Indices
 from qso_dask.inference.hierarchy import Sample
-from qso_dask.inference.learning import FIRST_CURVES, PosteriorDraws, ample_amplitude, widened
+from qso_dask.inference.learning import FIRST_CURVES, PosteriorDraws, ample_amplitude
 from qso_dask.inference.posterior import Posterior, find_posterior
 from qso_dask.inference.settings import rough_settings
-from qso_dask.inference.tailed import fit_priors
+from qso_dask.inference.tailed import fit_priors, widened
 from qso_dask.models.families import HeavyLogNormal, LogUniform, LogUniformInBaseline, Rayleigh
 from qso_dask.models.model import Model
 from qso_dask.models.parts import Garch, Jitter, OrnsteinUhlenbeck
@@ -29,7 +29,7 @@ from qso_dask.studies.population.columns import check_enough
 from qso_dask.studies.population.draws import Compute
 from qso_dask.studies.population.mixture import Mixture
 
-CURVES = 3000
+CURVES = 2000
 """The size of the sample, at the usual effort."""
 MIN_CYCLES = 3
 

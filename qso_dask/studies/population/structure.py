@@ -25,6 +25,8 @@ _EDGES = 10 ** np.arange(-3, 5.01, 0.25)
 _FEWEST_CURVES, _LEAST_COVER = 8, 0.1
 """A bin of lag counts if so many curves, and this share of them, have pairs in it."""
 _GROUPS = 3
+_POOR = 2.5
+"""An epoch whose error is over so many times its curve's median would only add noise."""
 
 
 class Binned(NamedTuple):
@@ -112,7 +114,7 @@ def _copied_parameters(fit: Fit, places: Indices, rng: np.random.Generator) -> F
     for block in draws:
         _, ours, theirs = np.intersect1d(places, block.places, return_indices=True)
         values[ours] = block.copies[theirs]
-    bell = fit.component.bell(fit.point, *draws.design.terms(places))
+    bell = fit.expected(places)
     scatter = np.linalg.cholesky(bell.covariance) @ rng.standard_normal((len(places), 2, COPIES))
     logs = (bell.centre - draws.shift(places))[:, None] + scatter.swapaxes(1, 2)
     values[..., [draws.model.names.index(stem) for stem in OU_STEMS]] = 10**logs
@@ -124,6 +126,7 @@ def _sums(curves: list[LightCurve], mag: Floats, stretch: Floats) -> Floats:
     rows["time"] = np.concatenate([curve.time for curve in curves]) / stretch.repeat(sizes)
     rows["mag"], rows["mag_err"] = mag, np.concatenate([curve.mag_err for curve in curves])
     block = Block(rows, np.arange(len(sizes), dtype=np.uint16).repeat(sizes), len(sizes))
+    block = block.where(rows["mag_err"] <= _POOR * block.median(rows["mag_err"]))
     kept = block.where(~spikes(block, SPIKE_SIGMAS, error_scale=1.0))
     time, mag, error = (kept.rows[name].copy() for name in ("time", "mag", "mag_err"))
     return pair_sums(time, mag, error**2, kept.stops.astype(np.int64), _EDGES)

@@ -35,6 +35,7 @@ def _relations(found: Findings) -> Table:
     frame = found.frame("relations").set_index(["parameter", "term"])
     pivots = ", ".join(f"{name} = {pivot:g}" for name, pivot in found.pivots.items())
     errors = ", ".join(f"{name} ({size:.2g} rms)" for name, size in found.errors.items())
+    usual = ", ".join(f"{name} {value:.3g}" for name, value in found.photometry.items())
     notes = [
         f"In {frame_name(found)}, with tau in days, sigma in mag / sqrt(day) and sf_inf in mag. "
         + f"The intercepts are at {pivots}, and each slope is per unit of its column. "
@@ -43,6 +44,7 @@ def _relations(found: Findings) -> Table:
         + "The scatter is intrinsic, in dex, and the correlation is that of the scatters of "
         "log10_sigma and log10_tau. Each error is one standard deviation, and includes that of "
         "the Monte Carlo.",
+        *[f"The photometry is fitted too; a usual curve has {usual}."] * bool(usual),
         left_out_sentence(found.left_out),
     ]
     return Table(
