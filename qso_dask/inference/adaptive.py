@@ -88,11 +88,20 @@ def integrate(integrand: Integrand, stream: Stream, target: float, effort: float
 
 
 def integrate_briefly(integrand: Integrand, stream: Stream) -> Integral | None:
-    """After one climb with no restart; None if that leaves too few effective samples."""
-    uniform = stream.sobol(len(integrand.axes), ONE_CLIMB.measurement)
-    sample = _weigh(integrand, *adapt(integrand, stream, ONE_CLIMB).draw(uniform, 1))
+    """After one climb with no restart; None if that leaves too few effective samples.
+
+    With at most two parameters, points from the prior will do, unless the curve may be white noise.
+    The odd and the even points are independent.
+    """
+    if direct := (dimensions := len(integrand.axes)) <= 2 and not integrand.model.periodic:
+        proposal, size = Proposal.prior(dimensions), 2 * ONE_CLIMB.measurement
+    else:
+        proposal, size = adapt(integrand, stream, ONE_CLIMB), ONE_CLIMB.measurement
+    sample = _weigh(integrand, *proposal.draw(stream.sobol(dimensions, size, 2), 2))
     weight, _, effective, log_total = temper(sample.log_weight, 0.0)
     if not effective >= _ENOUGH_FOR_ONE_CLIMB:
+        return None
+    if direct and white_starts(integrand, (sample.z * weight).sum(axis=1)):
         return None
     log10_evidence = DEX * (log_total - math.log(len(weight)))
     return Integral(log10_evidence, DEX / math.sqrt(effective), sample.batch, weight)

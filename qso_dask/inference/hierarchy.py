@@ -15,10 +15,13 @@ from itertools import product
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import LinearConstraint, minimize
 
 from qso_dask.kernels.ensemble import weigh_draws
 from qso_dask.kernels.jit import Floats
+
+_SETTLED = 1e-4
+"""The change in the ln likelihood at which a search ends."""
 
 
 class Bell(NamedTuple):
@@ -219,14 +222,17 @@ class Population:
         """The most probable hyperparameters, and their cost."""
         start = start.clip(*self.limits)
         first, _, information = self.sums(start, samples)
-        error = information.diagonal() ** -0.5
+        factor = np.linalg.cholesky(np.linalg.inv(information))
 
         def cost(steps: Floats) -> tuple[float, Floats]:
-            value, gradient, _ = self.sums(start + steps * error, samples)
-            return value - first, gradient * error
+            """A step of 1 in any direction is about one standard error."""
+            value, gradient, _ = self.sums((start + factor @ steps).clip(*self.limits), samples)
+            return value - first, gradient @ factor
 
-        bounds, options = ((self.limits - start) / error).T, {"gtol": 0.003, "ftol": 1e-10}
+        bounded = np.isfinite(self.limits[0])
+        within = LinearConstraint(factor[bounded], *(self.limits - start)[:, bounded])
+        options = {"ftol": _SETTLED, "maxiter": 200}
         found = minimize(
-            cost, 0 * start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+            cost, 0 * start, jac=True, method="SLSQP", constraints=within, options=options
         )
-        return start + found.x * error, first + found.fun
+        return (start + factor @ found.x).clip(*self.limits), first + found.fun

@@ -112,7 +112,7 @@ class PosteriorDraws:
 
 
 def refuse_artefact(curve: LightCurve) -> LightCurve:
-    if not curve.baseline or np.unique_counts(curve.mag).counts.max() > len(curve) / 2:
+    if not curve.baseline or (curve.mag == curve.median).sum() > len(curve) / 2:
         raise InputError("the curve is an artefact: all at one time, or mostly of one magnitude")
     return curve
 

@@ -31,6 +31,7 @@ large, and a few hundred curves hardly measure that of time scales beyond their 
 _CORE_WIDTHS, _MINORITY_WIDTHS = (0.05, 1.5), (0.2, 1.5)
 _LOG_SHARE = Hyperprior(math.log(0.03), doubt=1.5, low=math.log(0.005), high=math.log(0.48))
 _CANDIDATES = 12
+_INTERIM_WIDTH, _INTERIM_TAIL = 1.5, 0.3
 
 Stems = Sequence[Sequence[str]]
 """The parameters, in the groups that are in a tail together."""
@@ -111,7 +112,7 @@ def expected_priors(
     return priors
 
 
-def widened(prior: HeavyLogNormal, factor: float = 1.5, share: float = 0.3) -> HeavyLogNormal:
-    """An interim prior, whose draws cover any population near `prior`; `share` is of each tail."""
-    tails = [tail.model_copy(update={"share": share}) for tail in prior.tails]
-    return prior.model_copy(update={"log10_sd": factor * prior.log10_sd, "tails": tails})
+def widened(prior: HeavyLogNormal) -> HeavyLogNormal:
+    """An interim prior, whose draws cover any population near `prior`."""
+    tails = [tail.model_copy(update={"share": _INTERIM_TAIL}) for tail in prior.tails]
+    return prior.model_copy(update={"log10_sd": _INTERIM_WIDTH * prior.log10_sd, "tails": tails})

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qso_dask.kernels.elementary import exp
-from qso_dask.kernels.jit import Floats, at, copy, fill, keep_alive, kernel
+from qso_dask.kernels.jit import Floats, at, fill, keep_alive, kernel
 from qso_dask.kernels.mixture import dot
 
 
@@ -18,12 +18,13 @@ def weigh_draws(
 
     The mixture's arrays start with (curve, component); `heights` are its ln densities at the
     centres. Gives each curve's ln mean weight, its normalised weights, and for each component the
-    weighted sums of the products of (1, draw - centre).
+    weighted sums of the products of (1, draw - centre). Only the first two parameters can be
+    correlated, so the products of any others with one another are left at 0.
     """
     n_curves, dimensions, size = draws.shape
     count, rows = heights.shape[1], dimensions + 1
     log_mean, weights = np.empty(n_curves), np.zeros((n_curves, size))
-    moments = np.empty((n_curves, count, rows, rows))
+    moments = np.zeros((n_curves, count, rows, rows))
     offsets, density = np.ones((count, rows, size)), np.empty((count + 1, size))
     work = at(density, count * size)
     for i in range(n_curves):
@@ -58,14 +59,16 @@ def weigh_draws(
         for j in range(size):
             weight[j] *= 1.0 / total
         for c in range(count):
-            for d in range(rows):
+            own = at(density, c * size)
+            moments[i, c, 0, 0] = dot(own, at(offsets, 0), size) / total
+            for d in range(1, rows):
                 offset = at(offsets, (c * rows + d) * size)
-                copy(work, at(density, c * size), size)
                 for j in range(size):
-                    work[j] *= offset[j]
+                    work[j] = own[j] * offset[j]
                 for e in range(d + 1):
-                    value = dot(work, at(offsets, (c * rows + e) * size), size) / total
-                    moments[i, c, d, e] = moments[i, c, e, d] = value
+                    if e in (0, d) or d == 2:
+                        value = dot(work, at(offsets, (c * rows + e) * size), size) / total
+                        moments[i, c, d, e] = moments[i, c, e, d] = value
     keep_alive((offsets, density))
     return log_mean, weights, moments
 

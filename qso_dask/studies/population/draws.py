@@ -11,9 +11,9 @@ from qso_dask.curves.curve import LightCurve
 from qso_dask.curves.rows import Floats, Indices
 from qso_dask.engine.trials import Outcomes
 from qso_dask.inference import cost
-from qso_dask.inference.adaptive import REPLICATES
 from qso_dask.inference.hierarchy import Bell, Sample, bells_of
 from qso_dask.inference.learning import refuse_artefact
+from qso_dask.inference.plan import USUAL_EPOCHS
 from qso_dask.inference.posterior import find_posterior
 from qso_dask.inference.settings import EstimatorSettings
 from qso_dask.models.families import Flat, LogNormal, plain
@@ -22,7 +22,7 @@ from qso_dask.models.priors import OU_STEMS, Priors
 from qso_dask.studies.population.columns import Design
 
 DRAWS = 256
-"""For each curve, at the usual effort."""
+"""For each curve, at the usual effort; twice as many where the photometry is fitted too."""
 COPIES = 4
 """Draws of all the parameters, from which copies of the curve are simulated."""
 TO_REST_FRAME = np.array([0.5, -1.0])
@@ -31,7 +31,7 @@ TO_REST_FRAME = np.array([0.5, -1.0])
 _TRIAL = np.dtype([("row", "i8"), ("centre", "f4", 2), ("width", "f4", 2), ("tie", "f4")])
 """The interim prior on log10 of sigma and tau, in the observer's frame; `tie` correlates them."""
 _TARGET_ERROR, _MOST_OUTLIERS = 0.05, 0.5
-_BLOCK_DRAWS, _KEPT_VALUES = 2**19, 2**24
+_BLOCK_DRAWS, _KEPT_VALUES = 2**19, 2**25
 
 Compute = Callable[[Sequence[tuple[Any, Any]], str], list[Outcomes]]
 """Does some experiments' trials on the workers, under the name of a stage."""
@@ -52,7 +52,7 @@ class InterimDraws:
 
     @property
     def size(self) -> int:
-        return DRAWS * self.effort
+        return DRAWS * self.effort * (2 if self.photometry else 1)
 
     @property
     def stems(self) -> tuple[str, ...]:
@@ -66,7 +66,7 @@ class InterimDraws:
     def describe(self) -> Any:
         model, interim = self.model, {stem: plain(own) for stem, own in self.photometry.items()}
         priors = self.priors.describe(model) | interim
-        return [self.label, model.describe(), priors, self.seed, self.effort]
+        return [self.label, model.describe(), priors, self.seed, self.effort, self.size]
 
     def seconds(self, n_epochs: Floats, baseline: Floats) -> tuple[Floats, Floats]:
         each = cost.seconds(self.model, n_epochs, baseline, EstimatorSettings(), self.priors)
@@ -89,18 +89,21 @@ class InterimDraws:
 
         settings = EstimatorSettings(target_error=_TARGET_ERROR, seed=self.seed)
         refuse_artefact(curve)
-        found = find_posterior(curve, model, priors, settings, self.effort, tilt=tilt)
+        brief = self.effort == 1 and len(curve) <= USUAL_EPOCHS and len(names) == 2
+        found = find_posterior(curve, model, priors, settings, self.effort, brief, tilt)
         points, weight = found.integral.batch.points, found.weight
         drawn = points.noise[rows]
         # Evenly spread along tau, of which a curve knows least, few draws stand for many.
         order, half = np.argsort(drawn[1]), self.size // 2
-        halves = order[np.argsort(order % REPLICATES >= REPLICATES // 2, kind="stable")]
+        halves = order[np.argsort(order % 2 == 1, kind="stable")]
         running = weight[halves].reshape(2, -1).cumsum(axis=1)
         rng = np.random.default_rng([self.seed, curve.digest])
         marks = (np.arange(half) + rng.random((2, half))) * (running[:, -1:] / half)
         places = [np.searchsorted(running[k, :-1], marks[k]) + k * running.shape[1] for k in (0, 1)]
         chosen = halves[np.concatenate(places)]
-        whole = found.integrand.likelihood.to_values(points.take(rng.choice(chosen, COPIES)))
+        whole = found.integrand.likelihood.to_values(
+            points.take(chosen[rng.integers(self.size, size=COPIES)])
+        )
         parts = running[0, -1:], np.log10(drawn[:, chosen]).ravel(), whole.T.ravel()
         return np.concatenate(parts, dtype=np.float32)
 

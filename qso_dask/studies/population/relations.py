@@ -1,7 +1,7 @@
 """How sigma and tau go with the columns: the fit, its errors, and each curve's place in it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from qso_dask.curves.rows import Floats, Indices
 from qso_dask.errors import InputError
 from qso_dask.inference.hierarchy import Bell, Component, Group, Hyperprior, Population, bells_of
 from qso_dask.inference.prediction import LEVELS
-from qso_dask.inference.tailed import expected_priors, tailed, widened
+from qso_dask.inference.tailed import expected_priors, tailed
 from qso_dask.models.families import HeavyLogNormal, LogNormal
 from qso_dask.models.model import Model
 from qso_dask.models.priors import OU_STEMS, load_priors
@@ -29,6 +29,8 @@ _SLOPE = Hyperprior(0.0, doubt=2.0)
 _LOG_WIDTH = Hyperprior(math.log(0.3), doubt=1.0, low=math.log(0.005), high=math.log(3.0))
 _CORRELATION = Hyperprior(0.0, doubt=1.0, low=-3.0, high=3.0)
 _OUTLIER_FRACTION = LogNormal(log10_mean=-2.2, log10_sd=0.8)
+_LEAST_WIDTH = math.log(0.22)
+"""Of the population of jitter and of outliers. A narrower one would only cost draws."""
 _PILOTS = 150, 400
 _WIDER = 1.1
 """An interim prior, next to the population that is expected."""
@@ -87,7 +89,7 @@ class Fit:
             self.effective[block.places] = 1 / np.square(weighed.weight).sum(axis=1)
             self.log_tau[block.places] = np.vecdot(block.sample.draws[:, 1], weighed.weight)
             self.pulls[block.places] = scores[:, [0, block.sample.terms.shape[1]]]
-        free = np.isclose(point, population.limits).sum(axis=0) == 0
+        free = np.isclose(point, population.limits, atol=1e-3).sum(axis=0) == 0
         inverse, own = 0 * information, np.ix_(free, free)
         curvature = (curvature + curvature.T)[own] / 2
         self.is_peak = np.linalg.eigvalsh(curvature)[0] > 0
@@ -179,8 +181,13 @@ def _family(design: Design, photometry: dict[str, Any]) -> Population:
     broad: Any = load_priors("broad").parameters
     slopes = [_SLOPE] * len(design.names)
     rows = [[_SLOPE._replace(expected=broad[stem].log10_mean), *slopes] for stem in OU_STEMS]
-    others = tailed([list(photometry)], photometry, minority=False).groups if photometry else []
-    return Population([Group([Component(rows, [_LOG_WIDTH] * 2, _CORRELATION)]), *others])
+    groups = [Group([Component(rows, [_LOG_WIDTH] * 2, _CORRELATION)])]
+    if photometry:
+        (([core], tail),) = tailed([list(photometry)], photometry, minority=False).groups
+        pairs = zip(photometry, core.log_widths, strict=True)
+        widths = [own if s == "error_scale" else own._replace(low=_LEAST_WIDTH) for s, own in pairs]
+        groups.append(Group([replace(core, log_widths=widths)], tail))
+    return Population(groups)
 
 
 def fit_relations(draws: Draws, shuffled: Indices, effort: int) -> Fit:
@@ -194,13 +201,15 @@ def fit_relations(draws: Draws, shuffled: Indices, effort: int) -> Fit:
         return Fit(draws, population, population.best(start, draws.samples)[0])
 
     def drawn_again(places: Indices, interim: Bell, effort: int, stage: str) -> Fit:
-        photometry = {stem: widened(own, _WIDER, 0.05) for stem, own in fit.photometry().items()}
-        draws.draw(places, interim, photometry, effort, stage)
+        draws.draw(places, interim, fit.photometry(), effort, stage)
         return fitted(fit.point)
 
     (unknown,), (few, more) = bells_of([broad[stem] for stem in OU_STEMS]), _PILOTS
     draws.draw(np.sort(shuffled[:few]), unknown, photometry, 1, "Finding the population")
-    fit, places = fitted(population.expected), np.sort(shuffled[:more])
+    fit, places = (
+        fitted(population.expected),
+        np.sort(shuffled[: max(more, min(len(shuffled) // 6, 8 * more))]),
+    )
     fit = drawn_again(places, fit.interim(places), 1, "Closing in on it")
     places = everything
     for number in range(_ROUNDS):
