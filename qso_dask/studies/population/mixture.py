@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import brentq
 
 from qso_dask.curves.rows import Floats
 
 _DROP = 1.92
 """Of the ln likelihood, at the ends of a 95% interval."""
-_LEAST = 1e-9
+_LEAST = 1e-6
+_BARRIERS = 1.0, 0.1, 0.01, 0.001
+"""Each model is given this many curves of its own, fewer each time, to keep its weight above 0."""
 
 
 class Mixture:
@@ -22,12 +24,7 @@ class Mixture:
     def __init__(self, log_evidence: Floats) -> None:
         """`log_evidence` is natural, and over (curve, model)."""
         self._odds = np.exp(log_evidence - log_evidence.max(axis=1, keepdims=True))
-        n, size = self._odds.shape
-        self.weights = np.full(size, 1 / size)
-        for _ in range(50):  # these steps never fail, but slow down near the end
-            self.weights = self.chances().mean(axis=0)
-        self.weights = self._least(lambda w: tuple(-x / n for x in self._log_likelihood(w)), [])
-        self._top = self._log_likelihood(self.weights)[0]
+        self.weights, self._top = self._best(np.ones((1, log_evidence.shape[1])), np.ones(1))
 
     def chances(self) -> Floats:
         """Of each model on each curve."""
@@ -39,32 +36,36 @@ class Mixture:
 
         The sums over the masks `held` keep their best values.
         """
-        scale = len(self._odds) ** -0.5
-        near = {
-            "type": "ineq",
-            "fun": lambda w: scale * (self._log_likelihood(w)[0] - self._top + _DROP),
-            "jac": lambda w: scale * self._log_likelihood(w)[1],
-        }
-        rules = [near, *(_total(1.0 * own, self.weights @ own) for own in held)]
+        groups = np.array([members, ~np.any([members, *held], axis=0), *held], float)
+        best, rest, *others = groups @ self.weights
+
+        def height(share: float) -> float:
+            totals = np.clip([share, best + rest - share, *others], _LEAST, 1)
+            return self._best(groups, totals)[1] - self._top + _DROP
+
         low, high = (
-            float(self._least(lambda w, s=sign: (s * w @ members, s * members), rules) @ members)
-            for sign in (1.0, -1.0)
+            end if height(end) >= 0 else brentq(height, end, best, xtol=1e-5)
+            for end in (0.0, best + rest)
         )
         return low, high
 
-    def _log_likelihood(self, weights: Floats) -> tuple[float, Floats]:
-        each = self._odds @ weights.clip(_LEAST)
-        return float(np.log(each).sum()), (1 / each) @ self._odds
+    def _best(self, groups: Floats, totals: Floats) -> tuple[Floats, float]:
+        """The weights with these sums over the `groups` of models, and their ln likelihood.
 
-    def _least(self, cost: Any, rules: list[Any]) -> Floats:
-        size, options = len(self.weights), {"ftol": 1e-11, "maxiter": 500}
-        about = {
-            "bounds": [(_LEAST, 1)] * size,
-            "constraints": [_total(np.ones(size), 1.0), *rules],
-        }
-        found = minimize(cost, self.weights, jac=True, method="SLSQP", options=options, **about)
-        return np.asarray(found.x / found.x.sum())
-
-
-def _total(members: Floats, value: float) -> dict[str, Any]:
-    return {"type": "eq", "fun": lambda w: w @ members - value, "jac": lambda w: members}
+        Damped Newton steps on such a sum of logarithms cannot fail, as a general optimiser can.
+        """
+        weights, size = (totals / groups.sum(axis=1)) @ groups, groups.shape[1]
+        system = np.zeros((size + len(groups),) * 2)
+        for barrier in _BARRIERS:
+            for _ in range(200):
+                chances = self._odds * weights / (self._odds @ weights)[:, None]
+                gradient = chances.sum(axis=0) + barrier
+                system[:size, :size] = chances.T @ chances + barrier * np.eye(size)
+                system[size:, :size] = groups * weights / totals[:, None]
+                system[:size, size:] = system[size:, :size].T
+                step = np.linalg.solve(system, np.append(gradient, 0 * totals))[:size]
+                longest = max(np.abs(chances @ step).max(), -step.min())
+                weights = weights * (1 + step / (1 + longest))
+                if step @ system[:size, :size] @ step < 1e-4:
+                    break
+        return weights, float(np.log(self._odds @ weights).sum())

@@ -5,18 +5,17 @@ constant for whatever the error bars miss.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import least_squares
-from scipy.special import sici
 
 from qso_dask.curves.rows import Floats
 from qso_dask.models.parts import PowerLaw
 from qso_dask.studies.population.structure import Binned
 
 _FEWEST_BINS = 7
-_BAND_DEX = 0.7
+_BAND_DEX, _POINTS = 0.7, 200
 _SLOPES = 0.5, 3.5
 _BINNING = 0.02
 """The relative error of taking a bin at its mean lag."""
@@ -35,41 +34,57 @@ def _covariance(slopes: Floats, misses: Floats) -> Floats:
     return excess * np.linalg.pinv(slopes.T @ slopes, rcond=1e-14, hermitian=True)
 
 
-def band_powers(binned: Binned) -> tuple[Floats, Floats, Floats]:
+class PowerLawFit(NamedTuple):
+    shape: dict[str, float]
+    """The parameters of the model `power_law`."""
+    error: float
+    """Of its slope."""
+
+
+def band_powers(binned: Binned, shape: dict[str, float]) -> tuple[Floats, Floats, Floats]:
     """The middle frequency of each band, the power there, and its error.
 
-    Within a band the power falls as frequency^-2. What lies beyond the outer ones is fitted too.
+    Each band is a free multiple of the power law of this `shape`, and so is all that is slower.
+    The last takes in all that is faster.
     """
     lag = binned.lag
     lowest, highest = 0.25 / lag[-1], 0.25 / lag[0]
     count = np.clip(round(math.log10(highest / lowest) / _BAND_DEX), 1, len(lag) - 4)
-    edges, omega = np.geomspace(lowest, highest, count + 1), 2 * math.pi * lag[:, None]
-    above = (1 - np.cos(omega * edges)) / edges + omega * (math.pi / 2 - sici(omega * edges)[0])
-    middles = np.sqrt(edges[1:] * edges[:-1])
-    slower = omega[:, 0] * math.pi / 2 - above[:, 0]
-    basis = np.column_stack((-2 * np.diff(above) * middles**2, slower, np.ones(len(lag))))
+    middles = np.geomspace(lowest, highest, 2 * count + 1)[1::2]
+    edges = [lowest / 1e3, *np.geomspace(lowest, highest, count + 1)[:-1], highest * 1e3]
+    ends = np.exp(
+        np.interp(np.arange((count + 1) * _POINTS + 1) / _POINTS, range(count + 2), np.log(edges))
+    )
+    frequency = np.sqrt(ends[1:] * ends[:-1])
+    phase = 2 * math.pi * lag[:, None] * frequency
+    # Over many cycles, the spread of the lags within a bin averages the cosine away.
+    response = 2 * (1 - np.cos(phase) * np.exp(-((phase / 30) ** 4)))
+    parts = response * PowerLaw().power_spectrum(frequency, **shape) * np.diff(ends)
+    basis = np.column_stack((parts.reshape(len(lag), -1, _POINTS).sum(axis=2), lag**0))
     whitener = _whitener(binned)
     scale = np.linalg.norm(whitener @ basis, axis=0)
     slopes, target = whitener @ basis / scale, whitener @ binned.square
     found = np.linalg.lstsq(slopes, target)[0]
     error = np.sqrt(_covariance(slopes, slopes @ found - target).diagonal())
-    return middles, (found / scale)[:count], (error / scale)[:count]
+    unit = PowerLaw().power_spectrum(middles, **shape) / scale[1:-1]
+    return middles, found[1:-1] * unit, error[1:-1] * unit
 
 
-def slope(binned: Binned) -> tuple[float, float]:
-    """That of a power law above its bend, as in the model `power_law`; and its error."""
+def fit_power_law(binned: Binned) -> PowerLawFit:
     whitener, level = _whitener(binned), np.abs(binned.square).max()
 
-    def misses(point: Floats) -> Floats:
+    def shape(point: Floats) -> dict[str, float]:
         variance, tau = level * math.exp(point[0]), binned.lag[-1] * math.exp(point[1])
-        shape = {"sigma": math.sqrt(variance / tau), "tau": tau, "slope": point[2]}
-        square = PowerLaw().structure_function(binned.lag, **shape) ** 2 + level * point[3]
+        return {"sigma": math.sqrt(variance / tau), "tau": tau, "slope": float(point[2])}
+
+    def misses(point: Floats) -> Floats:
+        square = PowerLaw().structure_function(binned.lag, **shape(point)) ** 2 + level * point[3]
         return whitener @ (square - binned.square)
 
     bounds = [-10, -12, _SLOPES[0], -1], [12, 3, _SLOPES[1], 1]
     tries = [least_squares(misses, [0, start, 2, 0], bounds=bounds) for start in (-4, -1.5, 0)]
     found = min(tries, key=lambda own: own.cost)
-    return float(found.x[2]), math.sqrt(_covariance(found.jac, found.fun)[2, 2])
+    return PowerLawFit(shape(found.x), math.sqrt(_covariance(found.jac, found.fun)[2, 2]))
 
 
 def describe(data: Binned, copies: Binned) -> tuple[list[dict[str, Any]], dict[str, float]]:
@@ -77,7 +92,8 @@ def describe(data: Binned, copies: Binned) -> tuple[list[dict[str, Any]], dict[s
     if len(data.lag) < _FEWEST_BINS:
         return [], {}
     names = "frequency", "power", "power_error", "predicted", "predicted_error"
-    columns = *band_powers(data), *band_powers(copies._replace(lag=data.lag))[1:]
+    seen, expected = fit_power_law(data), fit_power_law(copies := copies._replace(lag=data.lag))
+    columns = *band_powers(data, seen.shape), *band_powers(copies, expected.shape)[1:]
     rows = [dict(zip(names, row, strict=True)) for row in np.transpose(columns).tolist()]
-    keys = "slope", "slope_error", "predicted", "predicted_error"
-    return rows, dict(zip(keys, (*slope(data), *slope(copies)), strict=True))
+    slopes = {"slope": seen.shape["slope"], "slope_error": seen.error}
+    return rows, slopes | {"predicted": expected.shape["slope"], "predicted_error": expected.error}
