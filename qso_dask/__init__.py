@@ -13,7 +13,8 @@ __all__, __getattr__, __dir__ = lazy_names(
         "models.parameters": "Parameter",
         "models.parts": "Process Term Oscillator",
         "models.priors": "Priors load_priors",
-        "models.families": "Flat NormalAboutMedian Rayleigh Normal LogNormal Uniform LogUniform",
+        "models.families": "Flat NormalAboutMedian Rayleigh Normal LogNormal Uniform LogUniform "
+        "AsinhUniform",
         "models.likelihood": "log_likelihood",
         "inference.posterior": "Posterior",
         "inference.single": "evidence infer predict power_spectrum structure_function",

@@ -101,7 +101,14 @@ _PATH, _NAMES = "str or path", "str, Model or list"
 Times = Annotated[Any, keyword("The epochs, in any order: days, dates or `Time`.", "array_like")]
 Mags = Annotated[Any, keyword("The magnitudes, or fluxes with an astropy unit.", "array_like")]
 MagErrors = Annotated[Any, keyword("Their errors, or one for all of them.", "array_like")]
-Values = Annotated[Any, keyword("Values of the model's parameters, by name.")]
+EpochBands = Annotated[Any, keyword("Each epoch's band, if there are several.", "array_like")]
+Wavelengths = Annotated[Any, keyword("In Angstrom, of bands that are not known by name.", "dict")]
+Reference = Annotated[
+    str | None, keyword("The band that the others follow; by default the bluest.")
+]
+Values = Annotated[
+    Any, keyword("Values of the model's parameters, by name; of `mean` and `gain`, by band too.")
+]
 OneModel = Annotated[Any, keyword("A model or its name.", "str or Model")]
 Seed = Annotated[int, Option("The seed of the random numbers.", "N")]
 Size = Annotated[int, keyword("How many draws.")]

@@ -1,6 +1,7 @@
 """One row for each object: its own columns, its evidences, its best model and its parameters."""
 
 import io
+import re
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -20,6 +21,7 @@ from qso_dask.analysis.output import output_file
 from qso_dask.analysis.parameters import is_period, ou_parameters, period_parameters
 from qso_dask.analysis.run import Run
 from qso_dask.errors import InputError
+from qso_dask.models.registry import BAND_MODELS
 from qso_dask.options import (
     Models,
     OpenRun,
@@ -41,7 +43,7 @@ _PROVENANCE = {
     "input_digest": "DIGEST",
 }
 """The run's attributes that a Parquet or FITS file keeps, with their FITS keywords."""
-_USUAL = ("ou_robust", "ou", "sinusoid_ou")
+_USUAL = ("ou_robust", "ou", "sinusoid_ou", *BAND_MODELS)
 _FITS_RECORD, _FITS_COLUMNS = 2880, 999
 _FITS_UNITS = {"day": "d", "mag day-0.5": "mag d(-1/2)", "mag day-1": "mag d-1", "1": "", "dex": ""}
 
@@ -130,6 +132,12 @@ def _parameters(model: str, fits: xr.Dataset, results: xr.Dataset) -> Columns:
         fits = fits.assign(ou_parameters(fits, results).data_vars)
     if any(map(is_period, fits)):
         fits = fits.assign(period_parameters(fits, results).data_vars)
+    for stem in [name for name in fits if "band" in fits[name].dims]:
+        for band in fits["band"].values:
+            fits[f"{stem}_{re.sub(r'\W', '_', band, flags=re.ASCII)}"] = fits[stem].sel(
+                band=band, drop=True
+            )
+        del fits[stem]
     columns = {}
     for name, values in fits.items():
         if "statistic" not in values.dims:

@@ -251,3 +251,11 @@ def _fit_notes(values: xr.Dataset, name: str, fits: xr.Dataset) -> list[str]:
     return [
         f"Without a fit: {(~fitted).sum():,} of {counted(fitted.size, 'curve')}. {frames} {kind}"
     ]
+
+
+def by_number(fits: xr.Dataset) -> xr.Dataset:
+    """With `mean` and `gain` numbered by band, as a model has them. A missing band's are 1."""
+    for stem in (name for name in fits if "band" in fits[name].dims):
+        for k in range(fits.sizes["band"]):
+            fits = fits.assign({f"{stem}_{k + 1}": fits[stem].isel(band=k, drop=True).fillna(1)})
+    return fits

@@ -11,9 +11,12 @@ from qso_dask.models.priors import load_priors
 from qso_dask.models.registry import select_model
 from qso_dask.models.simulated import Population
 from qso_dask.options import (
+    EpochBands,
     MagErrors,
     OneModel,
+    Reference,
     Times,
+    Wavelengths,
     keyword,
     public,
 )
@@ -31,6 +34,9 @@ def simulate_curve(
     priors: Annotated[
         Any, keyword("Those to draw from, if not stripe82.", "str, path or Priors")
     ] = None,
+    band: EpochBands = None,
+    wavelengths: Wavelengths = None,
+    reference: Reference = None,
     **parameters: Annotated[Any, keyword("Values by name. The others are drawn from the priors.")],
 ) -> tuple[LightCurve, dict[str, float]]:
     """One simulated light curve.
@@ -46,10 +52,18 @@ def simulate_curve(
     >>> len(curve), list(truth), truth["tau"]
     (100, ['mean', 'sigma', 'tau'], 300.0)
     """
-    model, seen = select_model(model), LightCurve(t, np.zeros(np.shape(t)), mag_err)
-    population = Population.of(model, load_priors(priors, models=[model]), parameters)
-    cadence = Cadence.fixed(seen.time, seen.mag_err, magnitude=20.0)
-    time, mag, error, values = population.draw(model, cadence, np.random.default_rng(seed))
-    if not np.isfinite(mag).all():
+    seen = LightCurve(t, np.full(np.shape(t), 20.0), mag_err, band, wavelengths, reference)
+    model = select_model(model)
+    population = Population.of(model, load_priors(priors, models=[model]), parameters, seen.bands)
+    found = population.draw(
+        model.for_bands(seen.bands), Cadence.of(seen), np.random.default_rng(seed)
+    )
+    if not np.isfinite(found.mag).all():
         raise InputError(f"{model.name} runs away at these parameters; use fewer epochs")
-    return LightCurve(time, mag, error), values
+    if not seen.bands:
+        return LightCurve(*found[:3]), found.values
+    names, lengths = (
+        np.array(seen.bands.names),
+        {n: x for n, x in zip(*seen.bands, strict=True) if x},
+    )
+    return LightCurve(*found[:3], names[seen.band], lengths, names[0]), found.values

@@ -12,10 +12,10 @@ from qso_dask.options import Option
 def models() -> None:
     """List the models, and the sets that --models accepts."""
     from qso_dask.analysis.text import aligned
-    from qso_dask.models.registry import ALIASES, MODELS, SETS
+    from qso_dask.models.registry import ALIASES, EVERY_MODEL, SETS
 
     rows = [["model", "class", "description", "parameters"]]
-    for model in MODELS.values():
+    for model in EVERY_MODEL.values():
         parameters = ", ".join(parameter.name for parameter in model.parameters)
         rows.append([model.name, model.kind, model.label, parameters])
     print("\n".join(aligned(rows, text_columns=4)))
@@ -41,7 +41,8 @@ def dropped(
     from qso_dask.text import as_cell
 
     in_run = store / "curves.zarr"
-    rows = dropped_rows(CurveStore.open(in_run if in_run.is_dir() else store), ids or ())
+    curves = CurveStore.open(in_run if in_run.is_dir() else store)
+    rows = dropped_rows(curves, ids or ())
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(COLUMNS)
+    writer.writerow(COLUMNS + ("band",) * bool(curves.bands))
     writer.writerows((as_cell(name), *rest) for name, *rest in rows)

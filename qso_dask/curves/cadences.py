@@ -7,6 +7,8 @@ from itertools import chain
 import numpy as np
 from numpy.random import Generator
 
+from qso_dask.curves.bands import Bands
+from qso_dask.curves.curve import LightCurve
 from qso_dask.curves.picking import curves_at
 from qso_dask.curves.rows import Floats, Indices
 from qso_dask.curves.store import CurveStore
@@ -25,10 +27,18 @@ class Cadence:
     """The error bars, given the object's mean magnitude."""
     magnitude: float = TYPICAL_MAGNITUDE
     """The centre of the prior on that mean."""
+    like: LightCurve | None = None
+    """Of several bands: a curve at these times, which gives each epoch's band and their levels."""
 
     @classmethod
     def fixed(cls, time: Floats, error: Floats, magnitude: float = TYPICAL_MAGNITUDE) -> Cadence:
         return cls(time, lambda _: error, magnitude)
+
+    @classmethod
+    def of(cls, curve: LightCurve) -> Cadence:
+        return cls(
+            curve.time, lambda _: curve.mag_err, curve.median, curve if curve.bands else None
+        )
 
 
 def stripe82_like_times(rng: Generator) -> Floats:
@@ -74,4 +84,14 @@ def plain(
 def observed(store: CurveStore, rows: Indices) -> Iterator[Cadence]:
     """The times, errors and median magnitudes of the store's `rows`, which never decrease."""
     for curve in chain.from_iterable(curves_at(store, rows)):
-        yield Cadence.fixed(curve.time, curve.mag_err, curve.median)
+        yield Cadence.of(curve)
+
+
+def in_bands(cadence: Cadence, bands: Bands) -> Cadence:
+    """With every visit made in each band."""
+    time, count = cadence.time.repeat(len(bands.names)), len(bands.names)
+    error = np.transpose([cadence.errors(cadence.magnitude) for _ in range(count)]).ravel()
+    band = np.tile(np.arange(count, dtype=np.uint8), len(cadence.time))
+    return Cadence.of(
+        LightCurve.unchecked(time, 0 * time + cadence.magnitude, error, band, bands=bands)
+    )

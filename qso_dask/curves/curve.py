@@ -2,17 +2,19 @@
 
 from functools import cached_property
 from hashlib import blake2b
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from qso_dask.curves import units
+from qso_dask.curves.bands import Bands
 from qso_dask.errors import InputError
 from qso_dask.text import counted
 
 MIN_EPOCHS = 10
 """Shorter curves get the status `too_few_epochs` in place of an evidence."""
+MIN_BAND_EPOCHS = 3
 
 MAX_EPOCHS = 1_000_000
 
@@ -27,6 +29,12 @@ class LightCurve:
     t, mag, mag_err : array_like
         The epochs, in any order. Plain numbers are days and magnitudes; dates, durations, `Time`
         and astropy units are converted. `mag_err` may be one number.
+    band : array_like, optional
+        The name of each epoch's band, for the models of several bands.
+    wavelengths : dict, optional
+        In Angstrom, for bands that are not known by their names.
+    reference : str, optional
+        The band that the others follow; by default the bluest.
 
     Attributes
     ----------
@@ -36,6 +44,10 @@ class LightCurve:
         In magnitudes.
     mag_err : ndarray
         The errors of those.
+    bands : tuple or None
+        The `names` and `wavelengths` of its bands, the reference first; None for one band.
+    band : ndarray
+        With `bands`, the place of each epoch's among them.
 
     Examples
     --------
@@ -46,8 +58,18 @@ class LightCurve:
     time: NDArray[np.float64]
     mag: NDArray[np.float64]
     mag_err: NDArray[np.float64]
+    bands: Bands | None = None
+    band: NDArray[np.uint8]
 
-    def __init__(self, t: ArrayLike, mag: ArrayLike, mag_err: ArrayLike) -> None:
+    def __init__(
+        self,
+        t: ArrayLike,
+        mag: ArrayLike,
+        mag_err: ArrayLike,
+        band: ArrayLike | None = None,
+        wavelengths: Any = None,
+        reference: str | None = None,
+    ) -> None:
         t, (y, e) = units.in_unit("t", t, "day", dates=True), units.magnitudes(mag, mag_err)
         for name, column in (("t", t), ("mag", y), ("mag_err", e)):
             _refuse_missing(name, column)
@@ -62,20 +84,61 @@ class LightCurve:
             raise InputError(f"A curve needs 1 to {MAX_EPOCHS:,} epochs, but has {t.size:,}")
         if e.min() <= 0:
             raise InputError(f"mag_err must be positive, but is {e.min()} at index {e.argmin()}")
-        order = np.lexsort((e, y, t))
+        bands, places = None, np.zeros(t.size, np.uint8)
+        if band is not None:
+            if np.shape(band) != t.shape:
+                raise InputError(f"band must name that of each of the {t.size:,} epochs")
+            bands, places = Bands.of_epochs(band, wavelengths, reference)
+        elif wavelengths is not None or reference is not None:
+            raise InputError("wavelengths and reference need band, with the band of each epoch")
+        order = np.lexsort((places, e, y, t))
         self.time, self.mag, self.mag_err = t[order], y[order], e[order]
+        if bands and len(bands.names) > 1:
+            self.bands, self.band = bands, places[order]
 
     @classmethod
     def unchecked(
-        cls, time: NDArray[np.float64], mag: NDArray[np.float64], mag_err: NDArray[np.float64]
+        cls,
+        time: NDArray[np.float64],
+        mag: NDArray[np.float64],
+        mag_err: NDArray[np.float64],
+        band: Any = None,
+        *,
+        bands: Bands | None = None,
     ) -> Self:
         """From contiguous float64 arrays that are already in order."""
         curve = cls.__new__(cls)
         curve.time, curve.mag, curve.mag_err = time, mag, mag_err
+        if bands:
+            curve.bands, curve.band = bands, band
         return curve
+
+    def only(self, *places: int) -> LightCurve:
+        """The epochs of the bands at these places; the first becomes the reference."""
+        if not self.bands:
+            return self
+        kept, renumbered = np.isin(self.band, places), np.zeros(len(self.bands.names), np.uint8)
+        renumbered[list(places)] = range(len(places))
+        columns = self.time[kept], self.mag[kept], self.mag_err[kept], renumbered[self.band[kept]]
+        return self.unchecked(*columns, bands=self.bands.only(places) if len(places) > 1 else None)
+
+    @cached_property
+    def counts(self) -> NDArray[np.intp]:
+        """Of the epochs in each band."""
+        if not self.bands:
+            return np.array([len(self)])
+        return np.bincount(self.band, minlength=len(self.bands.names))
+
+    @property
+    def can_be_fitted(self) -> bool:
+        """Whether it has enough epochs; and of several bands, the reference and one more."""
+        if len(self) < MIN_EPOCHS or not self.bands:
+            return len(self) >= MIN_EPOCHS
+        return bool(min(self.counts[0], self.counts[1:].max()) >= MIN_BAND_EPOCHS)
 
     def __repr__(self) -> str:
         level = f", median {self.median:.2f} mag" if len(self) else ""
+        level = f", bands {', '.join(self.bands.names)}" if self.bands else level
         return f"<LightCurve: {counted(len(self), 'epoch')} over {self.baseline:,.4g} days{level}>"
 
     def __len__(self) -> int:
@@ -95,8 +158,9 @@ class LightCurve:
     @cached_property
     def digest(self) -> int:
         """A 64-bit hash of the data."""
-        data = np.concatenate((self.time, self.mag, self.mag_err)).astype("<f8")
-        return int.from_bytes(blake2b(data.tobytes(), digest_size=8).digest(), "little")
+        data = np.concatenate((self.time, self.mag, self.mag_err)).astype("<f8").tobytes()
+        data += self.band.tobytes() if self.bands else b""
+        return int.from_bytes(blake2b(data, digest_size=8).digest(), "little")
 
 
 def _refuse_missing(name: str, column: NDArray[np.float64]) -> None:

@@ -1,20 +1,20 @@
 """Looking up the rows that cleaning dropped."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from qso_dask.curves.rows import Reason, block_bounds
 from qso_dask.curves.store import CurveStore
 from qso_dask.errors import InputError
+from qso_dask.text import as_cell
 
 COLUMNS = ("id", "time", "mag", "mag_err", "reason")
 
 
-def dropped_rows(
-    store: CurveStore, ids: Sequence[str] = ()
-) -> Iterator[tuple[str, float, float, float, str]]:
-    """The `COLUMNS` of each dropped row of the curves `ids`, or of all curves."""
+def dropped_rows(store: CurveStore, ids: Sequence[str] = ()) -> Iterator[tuple[Any, ...]]:
+    """The `COLUMNS` of each dropped row of the curves `ids`, or of all curves; and any band."""
     bounds = [] if ids else block_bounds(store.objects["n_dropped"])
     for name in ids:
         found = np.flatnonzero(store.ids == name)
@@ -24,10 +24,9 @@ def dropped_rows(
     return (row for start, stop in bounds for row in _between(store, start, stop))
 
 
-def _between(
-    store: CurveStore, start: int, stop: int
-) -> Iterator[tuple[str, float, float, float, str]]:
+def _between(store: CurveStore, start: int, stop: int) -> Iterator[tuple[Any, ...]]:
     block, ids = store.block("dropped", start, stop), store.ids[start:stop].tolist()
-    rows = block.rows[list(COLUMNS[1:])].tolist()
-    for curve, (time, mag, error, reason) in zip(block.curve.tolist(), rows, strict=True):
-        yield ids[curve], time, mag, error, Reason(reason).label
+    rows = block.rows[[*COLUMNS[1:], "band"]].tolist()
+    for curve, (*numbers, reason, band) in zip(block.curve.tolist(), rows, strict=True):
+        named = [as_cell(store.bands.names[band])] if store.bands else []
+        yield ids[curve], *numbers, Reason(reason).label, *named

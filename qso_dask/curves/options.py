@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
+from qso_dask.curves.bands import checked_wavelengths
 from qso_dask.curves.units import Scale
 from qso_dask.errors import InputError
 from qso_dask.options import Option
@@ -41,7 +42,9 @@ class Cuts(Strict):
     keep_repeats: Annotated[bool, Option("Keep rows that repeat another exactly.")] = False
     clip: Annotated[
         PositiveFloat | None,
-        Option("Drop epochs this far from the median of their neighbours.", "SIGMA", kind=float),
+        Option(
+            "Drop epochs this far from their neighbours (5 for several bands).", "SIGMA", kind=float
+        ),
     ] = None
     error_scale: Annotated[
         PositiveFloat, Option("Multiply the errors by this.", "FACTOR", kind=float)
@@ -69,7 +72,18 @@ class IngestOptions(Cuts):
     """The reading options of `ingest`, `run` and `calibrate`; docs/input.md describes each."""
 
     band: Annotated[
-        str | None, Option("The band to read; needed where there are several.", "BAND")
+        str | None,
+        Option(
+            "The band to read, where there are several; or some, the reference first.",
+            "BAND[,BAND...]",
+            takes="str or list",
+        ),
+    ] = None
+    wavelengths: Annotated[
+        dict[str, float] | None,
+        Option(
+            "Those of the bands in Angstrom, if not known.", "g=4686,...", kind=str, takes="dict"
+        ),
     ] = None
     ids: Annotated[
         Path | tuple[str, ...] | None,
@@ -156,6 +170,16 @@ class IngestOptions(Cuts):
         return (
             [part.strip() for part in re.split("[,:]", value)] if isinstance(value, str) else value
         )
+
+    @field_validator("band", mode="before")
+    @classmethod
+    def _band_as_text(cls, band: Any) -> Any:
+        return ",".join(map(str, band)) if _is_collection(band) else band
+
+    @field_validator("wavelengths", mode="before")
+    @classmethod
+    def _wavelengths(cls, given: Any) -> Any:
+        return None if given is None else checked_wavelengths(given)
 
     @field_validator("ids", mode="before")
     @classmethod

@@ -31,9 +31,7 @@ COLUMNS = {
 
 def measure(kept: Block, dropped: Block) -> dict[str, NDArray[Any]]:
     """The `COLUMNS` of a block's curves."""
-    time = kept.rows["time"]
-    gap = kept.step(time)
-    n_pairs, ratio = _error_ratio(kept, gap <= CLOSE_DAYS)
+    n_pairs, ratio = _error_ratio(kept)
     return {
         "n_epochs": kept.counts.astype(np.int32),
         "n_nights": kept.sum(kept.step(np.floor(night_clock(kept))) != 0).astype(np.int32),
@@ -64,9 +62,13 @@ def _baseline(block: Block) -> Floats:
     return baseline
 
 
-def _error_ratio(block: Block, close: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+def _error_ratio(block: Block) -> tuple[Floats, Floats]:
     """From the mean absolute difference, which one outlier sways less than it does the rms."""
-    error = block.rows["mag_err"]
+    if block.rows["band"].any():
+        order = np.lexsort((block.rows["band"], block.curve))
+        block = Block(block.rows[order], block.curve, block.n_curves)
+    error, band = block.rows["mag_err"], block.rows["band"]
+    close = (block.step(block.rows["time"]) <= CLOSE_DAYS) & (band == np.roll(band, 1))
     deviation = np.abs(block.step(block.rows["mag"])) / np.hypot(error, np.roll(error, 1))
     n_pairs = block.sum(close)
     mean = block.sum(np.where(close, deviation, 0)) / np.maximum(n_pairs, 1)

@@ -44,10 +44,17 @@ class Reason(IntEnum):
 
 
 ROW = np.dtype(
-    [("time", "f8"), ("mag", "f8"), ("mag_err", "f8"), ("object", "u4"), ("reason", "u1")],
+    [
+        ("time", "f8"),
+        ("mag", "f8"),
+        ("mag_err", "f8"),
+        ("object", "u4"),
+        ("reason", "u1"),
+        ("band", "u1"),
+    ],
     align=True,
 )
-"""`object` numbers the id that the row was read under."""
+"""`object` numbers the id that the row was read under, and `band` its band among several."""
 
 BLOCK_ROWS = 2**19
 MAX_BLOCK_CURVES = 2**15
@@ -85,7 +92,7 @@ class Block:
         time = rows["time"]
         tie = ~(time[1:] > time[:-1]) & (curve[1:] == curve[:-1])
         tied = np.flatnonzero(np.append(tie, False) | np.append(False, tie))
-        keys = [rows[name][tied] for name in ("reason", "mag_err", "mag", "time")]
+        keys = [rows[name][tied] for name in ("band", "reason", "mag_err", "mag", "time")]
         rows[tied] = rows[tied[np.lexsort((*keys, curve[tied]))]]
         return cls(rows, curve, n_curves)
 

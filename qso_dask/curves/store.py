@@ -15,6 +15,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from qso_dask.curves.bands import Bands
 from qso_dask.curves.curve import LightCurve
 from qso_dask.curves.rows import BLOCK_ROWS, ROW, Block, Indices, block_bounds
 from qso_dask.errors import InputError
@@ -31,7 +32,7 @@ FORMAT = Format(
     ),
 )
 FIELDS = {"epochs": ("time", "mag", "mag_err"), "dropped": ("time", "mag", "mag_err", "reason")}
-"""The two groups of ragged arrays; each also has `offsets`."""
+"""The two groups of ragged arrays; each also has `offsets`, and `band` if there are several."""
 
 _REMEDY = "Copy it again, or remove it and repeat the `ingest` or `simulate` that made it"
 _REMEDY_IN_RUN = (
@@ -59,12 +60,15 @@ def matches_digest(values: NDArray[Any], digest: str) -> bool:
     return blake2b(hashed_bytes(values), digest_size=8).hexdigest() == half
 
 
-def block_digests(block: Block) -> NDArray[np.uint64]:
-    time, mag, error = (block.rows[name] for name in FIELDS["epochs"])
+def fields(group: str, bands: Bands | None) -> tuple[str, ...]:
+    return FIELDS[group] + ("band",) * bool(bands)
+
+
+def block_digests(block: Block, bands: Bands | None = None) -> NDArray[np.uint64]:
+    arrays = [block.rows[name] for name in fields("epochs", bands)]
     bounds = zip(block.starts.tolist(), block.stops.tolist(), strict=True)
-    return np.array(
-        [LightCurve.unchecked(time[a:b], mag[a:b], error[a:b]).digest for a, b in bounds], "<u8"
-    )
+    curves = (LightCurve.unchecked(*(x[a:b] for x in arrays), bands=bands) for a, b in bounds)
+    return np.array([curve.digest for curve in curves], "<u8")
 
 
 class CurveStore:
@@ -100,6 +104,11 @@ class CurveStore:
         return deepcopy(self.metadata.attrs)
 
     @cached_property
+    def bands(self) -> Bands | None:
+        """None for a store of one band."""
+        return Bands.in_attributes(self.metadata.attrs)
+
+    @cached_property
     def ids(self) -> NDArray[Any]:
         """The ids, as strings exactly as they were written."""
         return self._in_digest("id")
@@ -130,7 +139,8 @@ class CurveStore:
         """The curves from `start` up to `stop`, read as one slice and checked."""
         offsets, arrays = self._ragged("epochs", start, stop)
         curves = [
-            LightCurve.unchecked(*(x[a:b] for x in arrays)) for a, b in pairwise(offsets.tolist())
+            LightCurve.unchecked(*(x[a:b] for x in arrays), bands=self.bands)
+            for a, b in pairwise(offsets.tolist())
         ]
         self.check([curve.digest for curve in curves], start + np.arange(len(curves)))
         return curves
@@ -147,7 +157,10 @@ class CurveStore:
             spans = zip(
                 offsets[once - first].tolist(), offsets[once - first + 1].tolist(), strict=True
             )
-            curves = [LightCurve.unchecked(*(x[a:b].copy() for x in arrays)) for a, b in spans]
+            curves = [
+                LightCurve.unchecked(*(x[a:b].copy() for x in arrays), bands=self.bands)
+                for a, b in spans
+            ]
             self.check([curve.digest for curve in curves], once)
             picked += [curves[place] for place in places.tolist()]
         return picked
@@ -163,7 +176,7 @@ class CurveStore:
         """The `epochs` or the `dropped` rows of the curves from `start` up to `stop`."""
         offsets, arrays = self._ragged(group, start, stop)
         rows = np.zeros(offsets[-1], ROW)
-        for name, values in zip(FIELDS[group], arrays, strict=True):
+        for name, values in zip(fields(group, self.bands), arrays, strict=True):
             rows[name] = values
         counts = np.diff(offsets)
         block = Block(rows, np.arange(counts.size, dtype=np.uint16).repeat(counts), counts.size)
@@ -191,7 +204,9 @@ class CurveStore:
             end = self.metadata.node(f"{group}/time")["shape"][0]
             if not np.array_equal(np.diff(offsets), counts) or not 0 <= first <= last <= end:
                 raise self.metadata.damaged(f"{group}/offsets and objects/n_{group} disagree")
-        return offsets - first, [self.values(f"{group}/{n}", first, last) for n in FIELDS[group]]
+        return offsets - first, [
+            self.values(f"{group}/{n}", first, last) for n in fields(group, self.bands)
+        ]
 
     def _in_digest(self, name: str) -> NDArray[Any]:
         values = self.values(name)

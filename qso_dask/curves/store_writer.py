@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 
 from qso_dask import __version__
 from qso_dask.curves import quality
+from qso_dask.curves.bands import Bands
 from qso_dask.curves.curve import MIN_EPOCHS
 from qso_dask.curves.rows import Block, Reason
-from qso_dask.curves.store import FIELDS, FORMAT, block_digests, hashed_bytes
+from qso_dask.curves.store import FIELDS, FORMAT, block_digests, fields, hashed_bytes
 from qso_dask.errors import InputError
 from qso_dask.storage.chunks import TEXT, encoding
 from qso_dask.storage.files import sync, sync_tree
@@ -51,8 +52,8 @@ def scratch_beside(out: Path) -> Iterator[Path]:
 class StoreWriter:
     """Call `append` for each block, `add_column` for each of the source's columns, then `close`."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, bands: Bands | None = None) -> None:
+        self._path, self._bands = path, bands
         self._root = zarr.open_group(path, mode="w-", zarr_format=3)
         self._arrays: dict[str, _Appender] = {}
         self._columns = list(quality.COLUMNS)
@@ -68,9 +69,9 @@ class StoreWriter:
         for group, block in (("epochs", kept), ("dropped", dropped)):
             self._append(f"{group}/offsets", self._rows[group] + block.stops)
             self._rows[group] += block.rows.size
-            for name in FIELDS[group]:
+            for name in fields(group, self._bands):
                 self._append(f"{group}/{name}", block.rows[name].copy())
-        digests = block_digests(kept)
+        digests = block_digests(kept, self._bands)
         labels = {"id": np.array(ids, TEXT), "digest": digests}
         for (name, values), half in zip(labels.items(), self._hashes, strict=True):
             self._append(name, values)
@@ -97,6 +98,7 @@ class StoreWriter:
             array.close()
         self._root.attrs.update(
             attrs
+            | (self._bands.attributes if self._bands else {})
             | {
                 "format": FORMAT.name,
                 "format_version": FORMAT.version,

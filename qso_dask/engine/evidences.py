@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qso_dask.curves.bands import Bands
 from qso_dask.curves.curve import LightCurve
 from qso_dask.engine.job import Job, Partition, Pending
 from qso_dask.errors import InputError
 from qso_dask.inference import cost
-from qso_dask.inference.result import Estimate, Status
+from qso_dask.inference.result import Estimate, Status, by_band
+from qso_dask.models.parts.bands import BY_BAND
 from qso_dask.runs import schema
 from qso_dask.runs.method import Method
 from qso_dask.runs.store import ResultStore
@@ -27,6 +29,7 @@ class Evidence:
 
     method: Method
     effort: int = 1
+    bands: Bands | None = None
 
     @property
     def label(self) -> str:
@@ -59,7 +62,10 @@ class Evidence:
             for name, dtype in {**schema.TASK_VARIABLES, **schema.group_scalars(model)}.items()
         }
         parameters = np.array([estimate.parameters for estimate in estimates])
-        return values | {own.name: parameters[:, k] for k, own in enumerate(model.reported)}
+        values |= {own.name: parameters[:, k] for k, own in enumerate(model.reported)}
+        if self.bands:
+            values |= {stem: by_band(estimates, stem, len(self.bands.names)) for stem in BY_BAND}
+        return values
 
     def seconds(self, n_epochs: NDArray[Any], baseline: NDArray[Any]) -> NDArray[np.float64]:
         method, days = self.method, np.nan_to_num(baseline)
@@ -92,7 +98,7 @@ def pending(
             allowed = only[name][block] if name in only else True
             for wanted, effort in efforts(retry and name not in only).items():
                 if (rows := block.start + np.flatnonzero((status == wanted) & allowed)).size:
-                    evidence = Evidence(method, effort)
+                    evidence = Evidence(method, effort, store.bands)
                     seconds = evidence.seconds(n_epochs[rows], baseline[rows])
                     job = Job(evidence, *where, store.fingerprint(name))
                     yield Pending(Partition(job, rows, seconds.sum()), seconds)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from qso_dask.kernels.codes import BOUNDED, HEAVY_TAILED, NORMAL
 from qso_dask.kernels.coordinates import constrain
 from qso_dask.kernels.jit import Floats
-from qso_dask.models.families import HeavyLogNormal, LogNormal, LogUniform, Normal, Uniform
+from qso_dask.models.families import AsinhUniform, LogNormal, LogUniform, Normal, Uniform
 from qso_dask.models.model import Model
 from qso_dask.models.parts import DampedOscillator
 
@@ -53,12 +53,12 @@ def table(axes: Sequence[Axis]) -> Floats:
 
 
 def noise_axes(model: Model, priors: Mapping[str, Any]) -> list[Axis]:
-    """One for each of `Model.noise`, from the priors of their stems."""
+    """One for each of `Model.noise`, from the priors of their names or else of their stems."""
     axes = []
     for part in model.noise_by_part:
         joined = False
         for parameter in part:
-            own = _axis(priors[parameter.stem])
+            own = _axis(priors.get(parameter.name) or priors[parameter.stem])
             # A resonance is a thin ridge along which tau goes with damping. Keep that straight.
             if isinstance(model.process, DampedOscillator) and parameter.stem == "tau":
                 own = own._replace(stretch=1.0)
@@ -68,7 +68,9 @@ def noise_axes(model: Model, priors: Mapping[str, Any]) -> list[Axis]:
 
 
 @lru_cache
-def _axis(prior: HeavyLogNormal | LogNormal | LogUniform | Normal | Uniform) -> Axis:
+def _axis(prior: Any) -> Axis:
+    if isinstance(prior, AsinhUniform):  # `LagIntegrand` takes it from there
+        return UNIT_INTERVAL
     if isinstance(prior, Normal):
         return Axis(NORMAL, prior.mean, prior.sd)
     if isinstance(prior, Uniform):

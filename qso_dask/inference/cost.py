@@ -45,6 +45,8 @@ def seconds(
     length = n_epochs / _TYPICAL_EPOCHS
     if not model.process.gaussian:
         point = 4 * _POINT * max(1, len(model.noise))
+    elif model.takes_bands:
+        point = _POINT * (30 if "lag" in model.names else 10)
     else:
         n_terms, n_oscillators = model.shape
         dearer = _ONE_OSCILLATOR if n_oscillators == 1 and n_terms < 3 else _SUM

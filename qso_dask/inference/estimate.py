@@ -23,7 +23,7 @@ def estimate(
     effort: float = 1,
 ) -> Estimate:
     """With `fit`, `best_fit` is the maximum-likelihood fit rather than the best sample."""
-    if len(curve) < MIN_EPOCHS:
+    if not curve.can_be_fitted:
         return Estimate.missing(Status.TOO_FEW_EPOCHS, len(model.reported))
     try:
         return summarise(find_posterior(curve, model, priors, settings, effort), fit)
@@ -34,8 +34,11 @@ def estimate(
 def warm_up(models: Iterable[Model]) -> None:
     """Compile the kernels that these models need, or load them from the cache."""
     time = np.arange(MIN_EPOCHS) ** 1.5
-    curve, rough = LightCurve(time, 0.1 * np.sin(time), 0.1), EstimatorSettings(target_error=1)
+    rough = EstimatorSettings(target_error=1)
     for model in models:
         if not model.process.is_built_in:  # its priors may be known only to the run
             model = MODELS["sinusoid_ou_jitter" if model.periodic else "dho_robust"]
-        estimate(curve, model, load_priors(), rough, fit=model.linear)
+        for count in range(2, min(model.process.most_bands, 3) + 1) or [1]:
+            band = np.array([*"gri"])[np.arange(len(time)) % count]
+            curve = LightCurve(time, 0.1 * np.sin(time), 0.1, band)
+            estimate(curve, model, load_priors(), rough, fit=model.linear)

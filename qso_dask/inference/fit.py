@@ -10,7 +10,7 @@ from qso_dask.inference.integrand import Integrand
 from qso_dask.kernels.jit import Floats
 from qso_dask.kernels.linear import solve_linear
 from qso_dask.kernels.simplex import simplex_step
-from qso_dask.models.families import Bounded, Log10Bell
+from qso_dask.models.families import AsinhUniform, Bounded, Log10Bell
 from qso_dask.models.likelihood import NO_ROWS, Points
 from qso_dask.models.parameters import Parameter
 
@@ -41,6 +41,9 @@ def _scale_range(parameter: Parameter, prior: Any) -> tuple[float, float] | None
 
 
 def _span(prior: Any) -> tuple[float, float]:
+    if isinstance(prior, AsinhUniform):
+        assert prior.high
+        return -prior.high, prior.high
     if isinstance(prior, Bounded):
         return prior.low, prior.high
     return prior.mean - _FAR * prior.sd, prior.mean + _FAR * prior.sd

@@ -40,7 +40,9 @@ class Integrand:
         waves = (
             [priors["amplitude"].scale] * 2 * self.model.mean.count if self.model.periodic else []
         )
-        self.linear_sd = np.array([priors["mean"].sd, *waves])
+        # The level of a band without epochs is left out, as any proper prior does.
+        counts = likelihood.curve.counts.tolist()
+        self.linear_sd = np.array([*(priors["mean"].sd if own else 1.0 for own in counts), *waves])
         """Of the priors of the mean, infinite if it is flat, and of the waves' coefficients."""
         self.axes = table(noise_axes(self.model, priors) + self._other_axes())
 

@@ -17,7 +17,7 @@ from qso_dask.kernels.jit import Floats
 from qso_dask.models.families import HeavyLogNormal, LogNormal, Prior, Rayleigh
 from qso_dask.models.model import Model
 from qso_dask.models.priors import PAPER_PERIODS, Priors, load_priors, survey_priors
-from qso_dask.models.registry import MODELS
+from qso_dask.models.registry import BAND_MODELS, MODELS
 
 FIRST_CURVES = 100
 """Every model learns from so many curves. Only `ou_robust` goes on to the whole sample."""
@@ -35,6 +35,7 @@ LEARNED = {
     "sinusoid_arch": ("scatter",),
 }
 """The priors that are learned under each model."""
+LEARNED_OF_BANDS = ("sigma", "tau", "own", "gain", "error_scale", "jitter")
 _GENERAL = ("ou_robust", "constant_noise", "cauchy")
 """Theirs also serve the models that have none of their own."""
 _SIMPLER = {"sinusoid_wiener": "wiener", "stable": "stable_symmetric"}
@@ -84,7 +85,9 @@ class PosteriorDraws:
             return [found.log10_evidence, 0.0]
         chosen = found.integral.resample(_DRAWS, np.random.default_rng([self.seed, curve.digest]))
         frequency = np.median(1 / found["period"][chosen]) if self.model.periodic else 0.0
-        draws = np.concatenate([found[stem][chosen] for stem in self.stems])
+        # Of the gains of several bands, each curve gives one.
+        names = ([p.name for p in found.model.noise if p.stem == stem] for stem in self.stems)
+        draws = np.concatenate([found[own[curve.digest % len(own)]][chosen] for own in names])
         return [found.log10_evidence, frequency, *draws.tolist()]
 
     def population(self, outputs: Floats, minority: bool = False) -> dict[str, HeavyLogNormal]:
@@ -93,7 +96,7 @@ class PosteriorDraws:
         if len(usable) < _FEWEST_CURVES:
             return {}
         return fit_priors(
-            self.sample(usable), self.groups, load_priors("broad").parameters, minority
+            self.sample(usable), self.groups, load_priors("broad").for_model(self.model), minority
         )
 
     @property
@@ -112,6 +115,8 @@ class PosteriorDraws:
 
 
 def refuse_artefact(curve: LightCurve) -> LightCurve:
+    if not curve.can_be_fitted:
+        raise InputError("the curve has too few epochs, or lacks the reference or a second band")
     if not curve.baseline or (curve.mag == curve.median).sum() > len(curve) / 2:
         raise InputError("the curve is an artefact: all at one time, or mostly of one magnitude")
     return curve
@@ -139,13 +144,26 @@ def learn_priors(
     outputs = dict(zip(first, draw(list(first.values()), FIRST_CURVES), strict=True))
     learned = {name: first[name].population(outputs[name]) for name in LEARNED}
 
-    # Few of the draws under broad priors fall within a narrow population, so draw again near it.
-    interim = {stem: widened(prior) for stem, prior in learned["ou_robust"].items()}
-    again = replace(first["ou_robust"], priors=Priors(parameters=broad.parameters | interim))
-    learned["ou_robust"] = again.population(draw([again], None)[0], minority=True)
-
+    learned["ou_robust"] = _closer(first["ou_robust"], learned["ou_robust"], draw)
     fast = baseline < _SHORT_BASELINE or _has_short_periods(outputs)
     return _assembled(broad if fast else survey_priors(period_range), learned, error)
+
+
+def learn_band_priors(draw: Draw, seed: int) -> Priors:
+    """Those of the models of several bands, under `bands_ou`. A lag's are not learned."""
+    broad = survey_priors()
+    first = PosteriorDraws(BAND_MODELS["bands_ou"], broad, seed, LEARNED_OF_BANDS)
+    learned = _closer(first, first.population(draw([first], FIRST_CURVES)[0]), draw)
+    return Priors(parameters=broad.parameters | learned, models=broad.models)
+
+
+def _closer(
+    first: PosteriorDraws, learned: dict[str, HeavyLogNormal], draw: Draw
+) -> dict[str, HeavyLogNormal]:
+    """Few draws under broad priors fall within a narrow population, so draw again near it."""
+    interim = {stem: widened(prior) for stem, prior in learned.items()}
+    again = replace(first, priors=Priors(parameters=first.priors.parameters | interim))
+    return again.population(draw([again], None)[0], minority=True)
 
 
 def _has_short_periods(outputs: dict[str, Floats]) -> bool:

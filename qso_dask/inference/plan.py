@@ -54,6 +54,7 @@ _RUGGED = Plan(
     exploration=1024, round=512, effective=64, settled=96, measurement=1024, components=3
 )
 _BENT = _RUGGED._replace(measurement=2048)
+_BANDS = _BENT._replace(components=2)
 _MANY_MODES = Plan(
     exploration=2048, round=1024, effective=96, settled=128, measurement=8192, components=5
 )
@@ -86,7 +87,9 @@ def plan_for(model: Model, effort: float = 1.0) -> Plan:
     dimensions = len(model.noise) + model.mean.count + (not model.linear)
     # Where nothing but a volatility absorbs a misfit, fitting any long run of epochs is a mode.
     rugged = isinstance(model.process, White) and bool(model.volatility.parameters)
-    if model.periodic and not model.linear:
+    if model.takes_bands:
+        plan = _BANDS._replace(restarts=2 * (effort > 2))
+    elif model.periodic and not model.linear:
         plan = _VOLATILE_WAVE
     elif rugged:
         plan = _RUGGED

@@ -17,6 +17,7 @@ from qso_dask.inference.integral import Batch, Integral, Stream
 from qso_dask.inference.integrand import Integrand
 from qso_dask.inference.prediction import At, Frequency, Lag
 from qso_dask.inference.prior_sampling import average_over_prior
+from qso_dask.inference.searches.lags import LagIntegrand, scans_lag
 from qso_dask.inference.searches.periodic import PeriodicIntegrand
 from qso_dask.inference.searches.resonances import oscillator_integrand
 from qso_dask.inference.settings import MIN_ERROR, EstimatorSettings
@@ -53,14 +54,17 @@ def find_posterior(
     `brief`, one climb from the prior will do wherever it leaves enough effective samples. It takes
     a `tilt` as `Integrand` does. `priors` may be those of this model alone, by stem.
     """
-    stream, likelihood = Stream(settings.seed, model.name, curve.digest), Likelihood(model, curve)
     chosen = priors if isinstance(priors, dict) else priors.for_model(model, curve.baseline)
+    model = model.for_bands(curve.bands)
+    stream, likelihood = Stream(settings.seed, model.name, curve.digest), Likelihood(model, curve)
     effort *= settings.effort
     if settings.estimator == "prior":
         integrand = Integrand(likelihood, chosen)
         return Posterior(integrand, average_over_prior(integrand, stream), stream, settings)
     if model.periodic:
         integrand = PeriodicIntegrand(likelihood, chosen, stream, effort)
+    elif model.takes_bands and scans_lag(chosen):
+        integrand = LagIntegrand(likelihood, chosen, effort)
     else:
         integrand = (oscillator_integrand if model.rings else Integrand)(likelihood, chosen)
     integrand.tilt = tilt
@@ -74,7 +78,8 @@ class Posterior:
     """One model's evidence on one curve, and its posterior as weighted samples.
 
     `infer` and `Run.posterior` make it. ``posterior["tau"]`` gives that parameter's samples. They
-    cover every mode, with the time scales of a sum and two sinusoids each in order.
+    cover every mode, with the time scales of a sum and two sinusoids each in order. Of several
+    bands, `mean_1`, `mean_2`, `gain_2` and so on are numbered as ``curve.bands.names`` are.
 
     Examples
     --------

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from qso_dask.curves.units import in_unit
 from qso_dask.errors import InputError
 from qso_dask.kernels.jit import Floats
 from qso_dask.kernels.smoother import smooth
+from qso_dask.models.band_filter import BandFilter
 from qso_dask.models.likelihood import Likelihood
 from qso_dask.models.model import Model
 from qso_dask.models.parts import Outliers
@@ -41,20 +43,34 @@ def predict(model: Model, curve: LightCurve, samples: Samples, at: Any) -> xr.Da
     import xarray as xr
 
     times = _checked("at", in_unit("at", at, "day", dates=True))
-    merged = _Timeline(curve, times)
-    mean, scatter, variance = np.zeros((3, len(times)))
+    smoothed = partial(_bands_at, curve, times) if curve.bands else _Timeline(curve, times).smoothed
+    over: dict[str, Any] = {"band": np.array(curve.bands.names, object)} if curve.bands else {}
+    mean, scatter, variance = np.zeros((3, *map(len, over.values()), len(times)))
     for count, row in enumerate(zip(*samples.values(), strict=True), 1):
-        own, own_variance = merged.smoothed(model, dict(zip(samples, row, strict=True)))
+        own, own_variance = smoothed(model, dict(zip(samples, row, strict=True)))
         step = own - mean
         mean += step / count
         scatter += step * (own - mean)
         variance += own_variance
     spread = np.sqrt((variance + scatter) / count)
     variables = {
-        "mag": ("time", mean, {"long_name": "mean of the true magnitude", "units": "mag"}),
-        "mag_sd": ("time", spread, {"long_name": "its standard deviation", "units": "mag"}),
+        "mag": ([*over, "time"], mean, {"long_name": "mean of the true magnitude", "units": "mag"}),
+        "mag_sd": (
+            [*over, "time"],
+            spread,
+            {"long_name": "its standard deviation", "units": "mag"},
+        ),
     }
-    return xr.Dataset(variables, {"time": ("time", times, {"units": "day"})}, {"model": model.name})
+    over["time"] = "time", times, {"units": "day"}
+    return xr.Dataset(variables, over, {"model": model.name})
+
+
+def _bands_at(curve: LightCurve, times: Floats, model: Model, values: Mapping[str, float]) -> Any:
+    """The mean and variance of the true magnitude over (band, time); NaN without any epoch."""
+    levels = np.array([values[name] for name in model.names[: model.n_levels]])
+    data = curve.time, curve.mag - levels[curve.band], curve.mag_err**2
+    mean, variance = BandFilter(model, curve, data).smoothed(values, times)
+    return mean + np.where(curve.counts, levels, np.nan)[:, None], variance.clip(0)
 
 
 def power_spectrum(model: Model, curve: LightCurve, samples: Samples, frequency: Any) -> xr.Dataset:

@@ -17,6 +17,7 @@ def average_over_prior(integrand: Integrand, stream: Stream) -> Integral:
 
     A flat prior cannot be drawn from. The mean is then drawn from the normal of `Level`, and each
     draw is weighted by the inverse of its density, so that the evidence is that of the flat prior.
+    The levels of several bands are integrated in closed form.
     """
     rng, model, sd = np.random.default_rng(stream.key()), integrand.model, integrand.linear_sd
     flat = math.isinf(sd[0])
@@ -26,6 +27,8 @@ def average_over_prior(integrand: Integrand, stream: Stream) -> Integral:
     if model.periodic:
         grid = Frequencies(integrand.likelihood.curve, integrand.priors["period"])
         frequency = grid.draw(rng, model.mean.count * PRIOR_DRAWS)
+    if model.takes_bands:
+        linear, flat = linear[:0], False
     rows = noise, frequency.reshape(-1, PRIOR_DRAWS), linear
     batch = integrand.complete(*rows, np.zeros(PRIOR_DRAWS)) if flat else integrand.evaluate(*rows)
     weight, _, effective, log_total = temper(batch.log_density, 0.0)

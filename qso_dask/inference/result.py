@@ -1,6 +1,7 @@
 """What one (curve, model) task yields, and how its fields are described in a Dataset."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
 from typing import Any, Self
 
@@ -35,10 +36,18 @@ class Estimate:
     max_log_likelihood: float = np.nan
     mode_probability: float = np.nan
     flags: int = 0
+    by_band: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
+    """Of several bands, `mean` and `gain` over (band, statistic), in place of their rows."""
 
     @classmethod
     def missing(cls, status: Status, n_parameters: int) -> Self:
         return cls(status, np.full((n_parameters, len(STATISTICS)), np.nan))
+
+
+def by_band(estimates: Sequence[Estimate], stem: str, n_bands: int) -> NDArray[np.float64]:
+    """Over (estimate, band, statistic)."""
+    missing = np.full((n_bands, len(STATISTICS)), np.nan)
+    return np.array([own.by_band.get(stem, missing) for own in estimates])
 
 
 ATTRIBUTES: dict[str, dict[str, Any]] = {

@@ -6,19 +6,22 @@ from typing import Annotated, Any
 import numpy as np
 import xarray as xr
 
-from qso_dask.curves.curve import MIN_EPOCHS, LightCurve
+from qso_dask.curves.curve import MIN_BAND_EPOCHS, MIN_EPOCHS, LightCurve
 from qso_dask.errors import InputError
 from qso_dask.inference import prediction
 from qso_dask.inference.estimate import estimate
 from qso_dask.inference.posterior import Posterior, find_posterior
 from qso_dask.inference.prediction import At, Frequency, Lag
-from qso_dask.inference.result import ATTRIBUTES, STATISTICS
+from qso_dask.inference.result import ATTRIBUTES, STATISTICS, by_band
 from qso_dask.inference.settings import EstimatorSettings, fitted_names
+from qso_dask.models.band_filter import numbered
 from qso_dask.models.likelihood import all_checked
 from qso_dask.models.model import Model
+from qso_dask.models.parts.bands import BY_BAND
 from qso_dask.models.priors import load_priors
-from qso_dask.models.registry import DEFAULT_MODELS, select_model, select_models
+from qso_dask.models.registry import DEFAULT_MODELS, select_for, select_model
 from qso_dask.options import (
+    EpochBands,
     Estimator,
     Fit,
     FixedPriors,
@@ -26,9 +29,11 @@ from qso_dask.options import (
     Mags,
     ModelsToCompute,
     OneModel,
+    Reference,
     Seed,
     TargetError,
     Times,
+    Wavelengths,
     keyword,
     public,
 )
@@ -52,6 +57,9 @@ def evidence(
     estimator: Estimator = "adaptive",
     target_error: TargetError = None,
     fit: Fit = None,
+    band: EpochBands = None,
+    wavelengths: Wavelengths = None,
+    reference: Reference = None,
 ) -> xr.Dataset:
     """The evidence of each model for one light curve, from which nothing is cleaned away.
 
@@ -61,7 +69,8 @@ def evidence(
     -------
     Dataset
         `log10_evidence`, its error and `status` over `model`. Each parameter is a variable over
-        ``(model, statistic)``, NaN for the models without it.
+        ``(model, statistic)``, NaN for the models without it. Of several bands, `mean` and `gain`
+        are over ``(model, band, statistic)``.
 
     Examples
     --------
@@ -71,8 +80,8 @@ def evidence(
     >>> result.log10_evidence.idxmax().item()
     'wiener'
     """
-    curve = LightCurve(t, mag, mag_err)
-    chosen = select_models(models)
+    curve = LightCurve(t, mag, mag_err, band, wavelengths, reference)
+    chosen = select_for(models, curve.bands)
     prior_set, fitted = load_priors(priors, models=chosen, auto="broad"), fitted_names(fit, chosen)
     settings = EstimatorSettings.of(estimator=estimator, target_error=target_error, seed=seed)
     results = [
@@ -89,6 +98,11 @@ def evidence(
                 data[parameter.name] = np.full((len(chosen), len(STATISTICS)), np.nan)
             data[parameter.name][row] = values
     dataset = _layout(chosen).copy(data=data)
+    if curve.bands:
+        dataset.coords["band"] = np.array(curve.bands.names, object)
+        for stem in BY_BAND:
+            values = by_band(results, stem, len(curve.bands.names))
+            dataset[stem] = ("model", "band", "statistic"), values, dataset[stem].attrs
     dataset.attrs = {**settings.model_dump(), "n_epochs": len(curve)}
     return dataset
 
@@ -119,9 +133,10 @@ def infer(
     """
     if not isinstance(curve, LightCurve):
         raise InputError("curve must be a LightCurve, as from qd.LightCurve(t, mag, mag_err)")
-    if len(curve) < MIN_EPOCHS:
-        raise InputError(f"The curve has {len(curve)} epochs, and a fit needs {MIN_EPOCHS}")
-    chosen = select_model(model)
+    if not curve.can_be_fitted:
+        each = f", with {MIN_BAND_EPOCHS} in the reference and in another band" * bool(curve.bands)
+        raise InputError(f"The curve has {len(curve)} epochs, and a fit needs {MIN_EPOCHS}{each}")
+    chosen = select_model(model, curve)
     settings = EstimatorSettings.of(estimator=estimator, target_error=target_error, seed=seed)
     prior_set = load_priors(priors, models=[chosen], auto="broad")
     try:
@@ -139,6 +154,10 @@ def predict(
     model: OneModel = "ou",
     priors: FixedPriors = None,
     seed: Seed = 0,
+    *,
+    band: EpochBands = None,
+    wavelengths: Wavelengths = None,
+    reference: Reference = None,
     **parameters: Fixed,
 ) -> xr.Dataset:
     """The true magnitude at any times, given all the epochs, in a time linear in their number.
@@ -146,7 +165,8 @@ def predict(
     Returns
     -------
     Dataset
-        `mag` and its standard deviation `mag_sd` over `time`. They leave out measurement errors.
+        `mag` and its standard deviation `mag_sd` over `time`, and over `band` if there are
+        several. They leave out measurement errors.
 
     Examples
     --------
@@ -154,9 +174,13 @@ def predict(
     >>> found.mag.values.round(3), found.mag_sd.values.round(3)
     (array([20.098]), array([0.05]))
     """
-    curve, chosen = LightCurve(t, mag, mag_err), select_model(model)
+    curve = LightCurve(t, mag, mag_err, band, wavelengths, reference)
+    chosen = select_model(model, curve)
     if parameters:
-        return prediction.predict(chosen, curve, _fixed(chosen, parameters), at)
+        chosen = chosen.for_bands(curve.bands)
+        return prediction.predict(
+            chosen, curve, _fixed(chosen, numbered(parameters, curve.bands)), at
+        )
     return infer(curve, chosen, priors, seed).predict(at)
 
 

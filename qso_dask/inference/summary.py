@@ -6,6 +6,7 @@ from itertools import permutations
 
 import numpy as np
 
+from qso_dask.curves.curve import LightCurve
 from qso_dask.inference.fit import maximise
 from qso_dask.inference.integrand import Integrand
 from qso_dask.inference.posterior import Posterior
@@ -50,13 +51,18 @@ def summarise(posterior: Posterior, fit: bool) -> Estimate:
 
     values, best = _reported(model, posterior.samples.values()), _reported(model, best)
     table, first_noise = np.empty((len(values), len(STATISTICS))), len(model.mean.parameters)
-    others, waves = [0, *range(first_noise, len(values))], slice(1, first_noise)
+    others, waves = (
+        [*range(model.n_levels), *range(first_noise, len(values))],
+        slice(1, first_noise),
+    )
     table[:, _BEST_FIT], table[others, :_BEST_FIT] = (
         best[:, 0],
         _percentiles(values[others], weight),
     )
     if model.periodic:
         table[waves, :_BEST_FIT] = _wave_percentiles(values[waves], in_mode / in_mode.sum())
+    flags |= _cautions(integrand, table[: len(model.parameters)])
+    table, by_band = _by_band(model, posterior.curve, table)
     return Estimate(
         Status.OK if posterior.converged else Status.NOT_CONVERGED,
         table,
@@ -64,8 +70,19 @@ def summarise(posterior: Posterior, fit: bool) -> Estimate:
         posterior.log10_evidence_error,
         max_log_likelihood=height,
         mode_probability=min(float(in_mode.sum()), 1.0) if model.periodic else math.nan,
-        flags=int(flags | _cautions(integrand, table[: len(model.parameters)])),
+        flags=int(flags),
+        by_band=by_band,
     )
+
+
+def _by_band(model: Model, curve: LightCurve, table: Floats) -> tuple[Floats, dict[str, Floats]]:
+    """One row for each stem; and the tables of `mean` and `gain`, NaN where a band has no epoch."""
+    if not curve.bands:
+        return table, {}
+    stems = np.array([parameter.stem for parameter in model.parameters])
+    rows = {"mean": table[stems == "mean"], "gain": np.insert(table[stems == "gain"], 0, 1, axis=0)}
+    by_band = {stem: np.where(curve.counts[:, None] > 0, own, np.nan) for stem, own in rows.items()}
+    return table[np.sort(np.unique(stems, return_index=True)[1])], by_band
 
 
 def _reported(model: Model, rows: Iterable[Floats]) -> Floats:
@@ -121,7 +138,8 @@ def _cautions(integrand: Integrand, table: Floats) -> int:
         prior, outside = integrand.priors[parameter.stem], False
         unconstrained = parameter.is_time_scale and median > curve.baseline
         if isinstance(prior, NormalAboutMedian):
-            outside = abs(median - curve.median) > _FAR * prior.sd
+            level = np.ravel(integrand.likelihood.level)[max(parameter.number - 1, 0)]
+            outside = abs(median - level) > _FAR * prior.sd
         elif isinstance(prior, Normal):
             outside = abs(median - prior.mean) > _FAR * prior.sd
         elif isinstance(prior, Rayleigh):

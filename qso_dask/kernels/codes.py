@@ -20,4 +20,5 @@ STEP_DAYS = 100.0  # the lag at which a stable step has the scale gamma
 MAX_TAILS = 2  # of a heavy-tailed prior
 MAX_STATES = 16
 MAX_SINUSOIDS = 2
+MAX_FITTED_BANDS = 6
 MAX_DIMENSIONS = 18

@@ -41,10 +41,10 @@ _PAIRS = _COLUMNS * (_COLUMNS + 1) // 2
 _STATES = _COLUMNS * MAX_STATES
 _COVARIANCES = MAX_STATES * (MAX_STATES + 1) // 2
 _OSCILLATORS = OSCILLATOR_ROWS * MAX_STATES // 2
-_EPOCHS_PER_LOG = 8
-_LEAST_VARIANCE = 1e-30
+EPOCHS_PER_LOG = 8
+LEAST_VARIANCE = 1e-30
 """That of rounding a magnitude. Without it, equal magnitudes would have no finite evidence."""
-_LOG_2PI = math.log(2 * math.pi)
+LOG_2PI = math.log(2 * math.pi)
 
 
 @kernel
@@ -137,7 +137,7 @@ def kalman_filter(
             first = at(noise, n_process * size + start)
             for j in range(m):
                 stretch[j] = first[j] * first[j]
-                floor[j] = first[size + j] * first[size + j] + _LEAST_VARIANCE
+                floor[j] = first[size + j] * first[size + j] + LEAST_VARIANCE
         if outliers:
             first = at(noise, n_steady * size + start)
             for j in range(m):
@@ -149,7 +149,7 @@ def kalman_filter(
                 carry[j] = noise[-1, start + j] * (1.0 - arch[j]) if n_volatility == 2 else 0.0
         fill(g, 1.0, LANES)
         fill(det, 1.0, LANES)
-        fill(log_det, len(time) * _LOG_2PI, LANES)
+        fill(log_det, len(time) * LOG_2PI, LANES)
         fill(covariance, 0.0, n_states * (n_states + 1) // 2 * LANES)
         fill(state, 0.0, n_columns * n_states * LANES)
         fill(products, 0.0, n_products * LANES)
@@ -249,12 +249,12 @@ def kalman_filter(
                     for n in range(n_states):
                         for j in range(m):
                             row(state, k * n_states + n)[j] += row(gain, n)[j] * row(residual, k)[j]
-            _accumulate(n_columns, residual, precision, products, m)
+            accumulate(n_columns, residual, precision, products, m)
             if n_volatility:
                 for j in range(m):
                     surprise = arch[j] * miss[j] * miss[j] * precision[j]
                     g[j] = 1.0 - arch[j] - carry[j] + g[j] * (surprise + carry[j])
-            if (i + 1) % _EPOCHS_PER_LOG == 0 or i + 1 == len(time):
+            if (i + 1) % EPOCHS_PER_LOG == 0 or i + 1 == len(time):
                 for j in range(m):
                     log_det[j] += log(det[j])
                     det[j] = 1.0
@@ -292,7 +292,7 @@ def _subtract_mean(
 
 
 @inline
-def _accumulate(n_columns: int, residual: Lanes, precision: Lanes, products: Lanes, m: int) -> None:
+def accumulate(n_columns: int, residual: Lanes, precision: Lanes, products: Lanes, m: int) -> None:
     for k in range(n_columns):
         left = row(residual, k)
         for n in range(k + 1):

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from qso_dask.kernels.codes import MAX_SINUSOIDS
+from qso_dask.kernels.codes import MAX_FITTED_BANDS, MAX_SINUSOIDS
 from qso_dask.kernels.elementary import log
 from qso_dask.kernels.jit import LANES, Floats, at, copy, fill, kernel, row, scratch
 
-_LINEAR = 1 + 2 * MAX_SINUSOIDS
+_LINEAR = max(1 + 2 * MAX_SINUSOIDS, MAX_FITTED_BANDS)
 _PRODUCTS = (_LINEAR + 1) * (_LINEAR + 2) // 2
 _ROUNDING = 1e-14
 """A chi-square below this share of the one before the fit is only rounding error."""

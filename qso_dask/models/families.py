@@ -12,6 +12,8 @@ from qso_dask.errors import InputError
 from qso_dask.kernels.codes import MAX_TAILS
 from qso_dask.yaml_file import Strict
 
+_LONGEST_LAG = 1000.0
+
 
 class Family(Strict):
     """A prior. Its settings may also be given by position."""
@@ -255,6 +257,40 @@ class LogUniformInBaseline(Bounded):
         return LogUniform(low=self.low, high=longest)
 
 
+class AsinhUniform(Family):
+    """For a `lag` of either sign: asinh(lag / scale) is uniform.
+
+    Parameters
+    ----------
+    scale : float
+        In days. The prior is flat in the lag below this, and flat in its logarithm above.
+    high : float, optional
+        The longest lag of either sign; by default 1,000 days, or a third of the baseline if less.
+
+    Examples
+    --------
+    >>> AsinhUniform(1, 200)
+    AsinhUniform(scale=1.0, high=200.0)
+    """
+
+    family: Literal["asinh_uniform"] = "asinh_uniform"
+    scale: float = Field(default=1.0, gt=0)
+    high: float | None = Field(default=None, gt=0)
+
+    def for_baseline(self, baseline: float) -> Self:
+        """With `high` decided."""
+        longest = self.high or min(_LONGEST_LAG, baseline / 3 or self.scale)
+        return self.model_copy(update={"high": longest})
+
+    def quantile(self, fraction: Floats) -> Floats:
+        """The lags below which it has these fractions."""
+        reach = math.asinh((self.high or _LONGEST_LAG) / self.scale)
+        return self.scale * np.sinh(reach * (2 * fraction - 1))
+
+    def draw(self, rng: np.random.Generator, size: int) -> Floats:
+        return self.quantile(rng.random(size))
+
+
 class Periodogram(Bounded):
     """The density in frequency follows the curve's classical Lomb-Scargle power.
 
@@ -282,6 +318,7 @@ Prior = Annotated[
     | Uniform
     | LogUniform
     | LogUniformInBaseline
+    | AsinhUniform
     | Periodogram,
     Field(discriminator="family"),
 ]

@@ -14,10 +14,23 @@ from qso_dask.errors import InputError
 from qso_dask.kernels.codes import CHI_SQUARE, GENERATE, NOTHING, PRODUCTS, TERMS
 from qso_dask.kernels.jit import Floats
 from qso_dask.kernels.kalman import kalman_filter
+from qso_dask.kernels.two_cases import filter_two_cases
+from qso_dask.models.band_filter import BandFilter, numbered
 from qso_dask.models.model import Model
 from qso_dask.models.parameters import Parameter
+from qso_dask.models.parts import JitterAndLaterOutliers
 from qso_dask.models.registry import select_model
-from qso_dask.options import MagErrors, Mags, OneModel, Times, Values, public
+from qso_dask.options import (
+    EpochBands,
+    MagErrors,
+    Mags,
+    OneModel,
+    Reference,
+    Times,
+    Values,
+    Wavelengths,
+    public,
+)
 
 NO_ROWS = np.empty((0, 0))
 
@@ -58,9 +71,14 @@ class Likelihood:
         self, model: Model, curve: LightCurve, level: float | None = None, rough: bool = False
     ) -> None:
         self.model, self.curve, self._rough = model, curve, rough
-        self.level = curve.median if level is None else level
-        time = curve.time - curve.time[len(curve) // 2]
-        self.data = (time, curve.mag - self.level, curve.mag_err**2)
+        self.level: Any = curve.median if level is None else level
+        time, below = curve.time - curve.time[len(curve) // 2], self.level
+        if curve.bands:  # each has its own level
+            own = (curve.mag[curve.band == k] for k in range(model.n_levels))
+            self.level = np.array([[np.median(mag) if mag.size else 0.0] for mag in own])
+            below = self.level[curve.band, 0]
+        self.data = (time, curve.mag - below, curve.mag_err**2)
+        self._bands = BandFilter(model, curve, self.data) if curve.bands else None
         self._kind = *(model.process.recursion or (TERMS, NOTHING)), len(model.process.names)
 
     def __call__(self, points: Points) -> Floats:
@@ -68,6 +86,15 @@ class Likelihood:
         if not (process := self.model.process).gaussian:
             mean = points.linear[0] + self.level
             return process.log_likelihood(self.curve, mean, points.noise, self._rough)
+        if isinstance(self.model.errors, JitterAndLaterOutliers):
+            rows = np.ascontiguousarray(points.noise), np.ascontiguousarray(points.linear[0])
+            return filter_two_cases(*self.data, *rows)
+        if self._bands:
+            log_det, *products = self._bands.products(points.noise)
+            factors = np.vstack((-points.linear, np.ones(len(log_det))))
+            left, right = np.tril_indices(len(factors))
+            terms = factors[left] * factors[right] * products * (1 + (left != right))[:, None]
+            return np.asarray(-0.5 * (log_det + terms.sum(axis=0)))
         filtered = self._filter(points.noise, points.frequency, points.linear, NO_ROWS, CHI_SQUARE)
         with np.errstate(invalid="ignore"):  # at absurd values, as a tau of 1e17, both can overflow
             log_likelihood: Floats = -0.5 * (filtered[0] + filtered[1])
@@ -84,6 +111,8 @@ class Likelihood:
 
     def products(self, noise: Floats, frequency: Floats, linear: Floats = NO_ROWS) -> Floats:
         """The filter's products. Only outliers and a volatility need `linear`."""
+        if self._bands:
+            return self._bands.products(noise)
         return self._filter(noise, frequency, linear, NO_ROWS, PRODUCTS)
 
     @property
@@ -122,15 +151,16 @@ class Likelihood:
         amplitude, period, phase = self.model.mean.waves(values).swapaxes(0, 1)
         frequency = 1 / period
         phase = phase - self._first_phase(frequency)
-        linear = np.empty((1 + 2 * len(frequency), values.shape[1]))
-        linear[0] = values[0] - self.level
-        linear[1::2], linear[2::2] = amplitude * np.cos(phase), -amplitude * np.sin(phase)
+        n = self.model.n_levels
+        linear = np.empty((n + 2 * len(frequency), values.shape[1]))
+        linear[:n] = values[:n] - self.level
+        linear[n::2], linear[n + 1 :: 2] = amplitude * np.cos(phase), -amplitude * np.sin(phase)
         return Points(linear, frequency, values[len(self.model.mean.parameters) :])
 
     def to_values(self, points: Points) -> Floats:
         """The reverse of `to_points`."""
         values = np.empty((len(self.model.parameters), points.noise.shape[1]))
-        values[0] = points.linear[0] + self.level
+        values[: self.model.n_levels] = points.linear[: self.model.n_levels] + self.level
         values[len(self.model.mean.parameters) :] = points.noise
         if self.model.periodic:
             amplitude, period, phase = self.model.mean.waves(values).swapaxes(0, 1)
@@ -145,7 +175,15 @@ class Likelihood:
 
 @public
 def log_likelihood(
-    model: OneModel, t: Times, mag: Mags, mag_err: MagErrors, **parameters: Values
+    model: OneModel,
+    t: Times,
+    mag: Mags,
+    mag_err: MagErrors,
+    *,
+    band: EpochBands = None,
+    wavelengths: Wavelengths = None,
+    reference: Reference = None,
+    **parameters: Values,
 ) -> Floats:
     """The natural logarithm of a curve's likelihood.
 
@@ -160,9 +198,12 @@ def log_likelihood(
     >>> log_likelihood("ou", t, mag, mag_err, mean=20, sigma=[0.01, 0.03], tau=300).round(3)
     array([-4.962,  0.311])
     """
-    model = select_model(model)
-    curve = LightCurve(t, mag, mag_err)
-    names, columns = model.names, list(all_checked(model, parameters).values())
+    curve = LightCurve(t, mag, mag_err, band, wavelengths, reference)
+    model = select_model(model, curve).for_bands(curve.bands)
+    names, columns = (
+        model.names,
+        list(all_checked(model, numbered(parameters, curve.bands)).values()),
+    )
     try:
         shape = np.broadcast_shapes(*(column.shape for column in columns))
     except ValueError:

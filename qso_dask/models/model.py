@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, InitVar, dataclass, field, fields, is_dataclass
-from functools import cached_property
+from dataclasses import KW_ONLY, InitVar, dataclass, field, fields, is_dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
+from qso_dask.curves.bands import Bands
 from qso_dask.curves.rows import Floats
 from qso_dask.errors import InputError
 from qso_dask.kernels.codes import MAX_DIMENSIONS
@@ -23,7 +24,19 @@ _SLOTS = {"mean": Sinusoids, "process": Process, "errors": Errors, "volatility":
 _MAX_PARAMETERS = MAX_DIMENSIONS - 2
 _TAKEN = {
     *("t", "mag", "mag_err", "at", "lag", "frequency", "model", "priors", "seed", "gaps", "time"),
-    *("rng", "curve", "statistic", "chain", "draw", "status", "flags", "failure"),
+    *(
+        "rng",
+        "curve",
+        "statistic",
+        "chain",
+        "draw",
+        "band",
+        "wavelengths",
+        "reference",
+        "status",
+        "flags",
+        "failure",
+    ),
     *("log10_evidence", "log10_evidence_error", "max_log_likelihood", "mode_probability"),
 }
 """The arguments and variables that stand beside a model's parameters."""
@@ -111,8 +124,9 @@ class Model:
 
     def _bad_name(self) -> str:
         names, stems = self.names, {parameter.stem for parameter in self.parameters}
+        taken = _TAKEN - {"lag"} if self.takes_bands else _TAKEN
         for name in names:
-            if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name) or name in _TAKEN:
+            if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name) or name in taken:
                 return f"{name!r} cannot be the name of a parameter; choose another"
             if names.count(name) > 1:
                 return f"two of its parts each have a {name} of their own"
@@ -120,17 +134,24 @@ class Model:
             return f"it has a prior on {strays[0]!r}, but its parameters are {', '.join(names)}"
         if "mean" in self.priors:
             return "the prior on mean is that of the priors file, since all models must share it"
-        if len(names) > _MAX_PARAMETERS:
+        if len(self.noise) + len(WAVE) * self.mean.count >= _MAX_PARAMETERS:
             return f"it has {len(names)} parameters, and the limit is {_MAX_PARAMETERS}"
         return ""
 
     def _mismatch(self) -> str:
         process, volatile = self.process, bool(self.volatility.parameters)
+        if self.takes_bands and (
+            self.periodic or volatile or type(self.errors) is not parts.Jitter
+        ):
+            return "several bands take the errors of Jitter(), and no sinusoid or volatility"
         if not process.gaussian and self.names[1:] != process.names:
             kind = "a stable walk" if process.is_built_in else "a log likelihood"
             return f"{kind} takes no sinusoid, no other errors and no volatility"
         if process.gaussian and not process.recursion and type(process).terms is Process.terms:
             return f"{process.name} needs a method `terms`, which gives its covariance"
+        plain_ou = type(process) is parts.OrnsteinUhlenbeck and not self.periodic
+        if isinstance(self.errors, parts.JitterAndLaterOutliers) and not plain_ou:
+            return "JitterAndLaterOutliers takes an OU process and no sinusoid"
         if volatile and not process.parameters:
             return "a volatility needs a process to act on"
         if volatile and not (process.takes_volatility and process.is_built_in):
@@ -218,6 +239,26 @@ class Model:
         return [self.process.name, type(self.volatility).__name__]
 
     @property
+    def takes_bands(self) -> bool:
+        """Whether it describes several bands at once."""
+        return self.process.most_bands > 1
+
+    def objection(self, bands: Bands | None) -> str:
+        """Why it cannot describe curves of these bands, or of one if None; empty if it can."""
+        if not isinstance(self.process, parts.SharedDriver):
+            return "takes one band. Give one --band, or the models `bands`" if bands else ""
+        return self.process.objection(bands) if bands else "needs several bands; give --band"
+
+    def for_bands(self, bands: Bands | None) -> Model:
+        """With a `mean` and a `gain` for each of the bands, numbered from 1."""
+        return _for_bands(self, len(bands.names)) if bands and self.takes_bands else self
+
+    @property
+    def n_levels(self) -> int:
+        """How many of the parameters are means."""
+        return len(self.mean.parameters) - len(WAVE) * self.mean.count
+
+    @property
     def periodic(self) -> bool:
         """Whether the mean has a sinusoid."""
         return self.mean.count > 0
@@ -247,6 +288,12 @@ class Model:
             waves[:] = np.where(first > second, waves[::-1], waves)
         if self.process.exchangeable is not None:
             values[len(self.mean.parameters) :][self.process.exchangeable].sort(axis=0)
+
+
+@lru_cache
+def _for_bands(model: Model, count: int) -> Model:
+    process: Any = model.process
+    return replace(model, mean=parts.Levels(0, count), process=replace(process, count=count))
 
 
 def _described(part: Any) -> dict[str, Any]:

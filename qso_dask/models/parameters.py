@@ -76,20 +76,20 @@ class Parameter:
         return cls(**{**fields, **ranges})
 
 
-_ANY = (-math.inf, math.inf)
+ANY = (-math.inf, math.inf)
 MAGNITUDES = (1e-7, 1e2)
 DAYS = (1e-4, 1e7)
 RATIOS = (1e-3, 1e3)
 
-MEAN = Parameter("mean", "mag", "mean magnitude; of a random walk, its first level", _ANY)
+MEAN = Parameter("mean", "mag", "mean magnitude; of a random walk, its first level", ANY)
 AMPLITUDE = Parameter("amplitude", "mag", "semi-amplitude of the sinusoid")
 PERIOD = Parameter("period", "day", "period of the sinusoid, in the observer's frame")
-PHASE = Parameter("phase", "rad", "phase of the cosine at the first epoch", _ANY)
+PHASE = Parameter("phase", "rad", "phase of the cosine at the first epoch", ANY)
 SCATTER = Parameter("scatter", "mag", "standard deviation of the innovations", fit_range=MAGNITUDES)
 SIGMA = Parameter("sigma", "mag day-0.5", "driving amplitude", fit_range=MAGNITUDES)
 TAU = Parameter("tau", "day", "relaxation time, in the observer's frame", fit_range=DAYS)
 TAU_LAG2 = Parameter("tau_lag2", "day", "decay time of the second lag", fit_range=DAYS)
-THETA = Parameter("theta", "1", "moving-average coefficient", _ANY)
+THETA = Parameter("theta", "1", "moving-average coefficient", ANY)
 ARCH = Parameter("arch", "1", "weight of the last prediction error in the variance", (0.0, 1.0))
 GARCH = Parameter("garch", "1", "share of the remaining variance that carries over", (0.0, 1.0))
 GAMMA = Parameter("gamma", "mag", "scale of a stable step of 100 days", fit_range=MAGNITUDES)
@@ -124,5 +124,5 @@ SF_INF = Parameter("sf_inf", "mag", "structure function at long lags, sigma sqrt
 def named(name: str) -> Parameter:
     """What a name among the parameters of a user's process stands for."""
     if name in (AMPLITUDE.stem, PHASE.stem) or name not in PARAMETERS:
-        return Parameter(name, "", name, _ANY)
+        return Parameter(name, "", name, ANY)
     return PARAMETERS[name]

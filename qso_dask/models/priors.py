@@ -12,6 +12,7 @@ from pydantic import model_validator
 
 from qso_dask.errors import InputError, did_you_mean
 from qso_dask.models.families import (
+    AsinhUniform,
     Bounded,
     HeavyLogNormal,
     Log10Bell,
@@ -24,7 +25,7 @@ from qso_dask.models.families import (
 )
 from qso_dask.models.model import Model
 from qso_dask.models.parameters import PARAMETERS, PHASE, Parameter
-from qso_dask.models.registry import ALIASES, MODELS
+from qso_dask.models.registry import ALIASES, EVERY_MODEL
 from qso_dask.yaml_file import Strict, load_yaml, validate
 
 SHIPPED = ("stripe82", "broad", "demo")
@@ -39,11 +40,12 @@ _SCALE_FAMILIES = ("lognormal", "heavy_lognormal", "loguniform", "uniform", "nor
 _FAMILIES = {
     "mean": ("flat", "normal_about_median"),
     "amplitude": ("rayleigh",),
+    "lag": ("asinh_uniform", "uniform", "normal", "loguniform", "lognormal"),
     "period": ("uniform", "loguniform", "loguniform_in_baseline", "periodogram"),
 }
 _PHASE_PRIOR = Uniform(low=0, high=2 * math.pi)
 _OWN_PRIORS = "give it in the `priors` of the process or the Model, or in a priors file"
-_BUILT_IN = {p.stem: p for model in MODELS.values() for p in model.parameters} | PARAMETERS
+_BUILT_IN = {p.stem: p for model in EVERY_MODEL.values() for p in model.parameters} | PARAMETERS
 
 
 class Priors(Strict):
@@ -77,9 +79,9 @@ class Priors(Strict):
     def _check(self) -> Self:
         for stem in self.parameters.keys() & _BUILT_IN.keys():
             _check_prior(f"parameters.{stem}", _BUILT_IN[stem], self.parameters[stem])
-        for name in self.models.keys() & MODELS.keys():
+        for name in self.models.keys() & EVERY_MODEL.keys():
             for stem, prior in self.models[name].items():
-                if stem not in {p.stem for p in MODELS[name].parameters}:
+                if stem not in {p.stem for p in EVERY_MODEL[name].parameters}:
                     raise ValueError(f"models.{name} has no parameter {stem!r}")
                 _check_prior(f"models.{name}.{stem}", _BUILT_IN[stem], prior)
         sections = (self.parameters, *self.models.values())
@@ -115,11 +117,12 @@ class Priors(Strict):
         except KeyError as error:
             raise InputError(
                 f"The priors have none for {error.args[0]!r}, which the model {model.name} needs; "
-                + ("add it under 'parameters'" if model.name in MODELS else _OWN_PRIORS)
+                + ("add it under 'parameters'" if model.name in EVERY_MODEL else _OWN_PRIORS)
             ) from None
         _check_together(model, chosen)
-        if baseline is not None and isinstance(chosen.get("period"), LogUniformInBaseline):
-            chosen["period"] = chosen["period"].for_baseline(baseline)
+        for stem in ("period", "lag") if baseline is not None else ():
+            if isinstance(chosen.get(stem), LogUniformInBaseline | AsinhUniform):
+                chosen[stem] = chosen[stem].for_baseline(baseline)
         return chosen
 
     def scanned_periods(self, model: Model) -> Bounded | None:
@@ -156,7 +159,7 @@ class Priors(Strict):
         """With the periods of the sinusoids starting there, in days."""
         content = self.model_dump()
         for name, priors in ((None, content["parameters"]), *content["models"].items()):
-            if "period" in priors and (name not in MODELS or MODELS[name].periodic):
+            if "period" in priors and (name not in EVERY_MODEL or EVERY_MODEL[name].periodic):
                 priors["period"]["low"] = shortest
         return validate(content, Priors, "With this shortest period")
 
@@ -270,12 +273,12 @@ def _unknown_name(priors: Priors, own: Mapping[str, Model]) -> str:
     stems = {*_BUILT_IN, *(p.stem for model in own.values() for p in model.parameters)}
     for stem in priors.parameters.keys() - stems:
         return f"unknown parameter 'parameters.{stem}'.{did_you_mean(stem, stems)}"
-    for name in priors.models.keys() - MODELS.keys():
+    for name in priors.models.keys() - EVERY_MODEL.keys():
         if name in own:
             for stem in priors.models[name].keys() - {p.stem for p in own[name].parameters}:
                 return f"models.{name} has no parameter {stem!r}"
-        elif name in ALIASES or not name.startswith(tuple(f"{known}_" for known in MODELS)):
-            hint = did_you_mean(ALIASES.get(name, name), [*MODELS, *own], cutoff=0.8)
+        elif name in ALIASES or not name.startswith(tuple(f"{known}_" for known in EVERY_MODEL)):
+            hint = did_you_mean(ALIASES.get(name, name), [*EVERY_MODEL, *own], cutoff=0.8)
             if hint:
                 return f"unknown model 'models.{name}'.{hint}"
     return ""
@@ -292,10 +295,10 @@ def _check_together(model: Model, chosen: Mapping[str, Any]) -> None:
     if model.mean.count != 1 and isinstance(chosen.get("period"), Periodogram):
         has = "two" if model.periodic else "none"
         raise InputError(f"The periodogram prior suits one sinusoid, but {model.name} has {has}")
-    for parameter in model.parameters if model.name not in MODELS else ():
+    for parameter in model.parameters if model.name not in EVERY_MODEL else ():
         stem, of_mean = parameter.stem, parameter in model.mean.parameters
         if not (of_mean and stem == PHASE.stem):
-            scale = not (of_mean or isinstance(chosen[stem], LogUniformInBaseline))
+            scale = not (of_mean or isinstance(chosen[stem], LogUniformInBaseline | AsinhUniform))
             try:
                 _check_prior(f"{model.name}.{stem}", parameter, chosen[stem], scale)
             except ValueError as error:

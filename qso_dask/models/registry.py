@@ -7,6 +7,8 @@ from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 
+from qso_dask.curves.bands import Bands
+from qso_dask.curves.curve import LightCurve
 from qso_dask.errors import InputError, cause_of, did_you_mean
 from qso_dask.models.model import Model
 from qso_dask.models.parts import (
@@ -18,6 +20,8 @@ from qso_dask.models.parts import (
     Carma11,
     CauchyWalk,
     DampedOscillator,
+    Disc,
+    Echo,
     Garch,
     Jitter,
     JitterAndOutliers,
@@ -28,6 +32,8 @@ from qso_dask.models.parts import (
     PowerLaw,
     Process,
     QuasiPeriodic,
+    SharedDriver,
+    ShiftedCopy,
     Sinusoids,
     StableWalk,
     SymmetricStableWalk,
@@ -131,6 +137,17 @@ _ROBUST = tuple(
 )
 
 MODELS = {model.name: model for model in _PAPER + _SUMS + _MODERN + _ROBUST + _OTHERS}
+"""Those of one band."""
+BAND_MODELS = {
+    name: Model(name, label=f"bands that {label}", process=process, errors=Jitter())
+    for name, label, process in (
+        ("bands_ou", "vary together", SharedDriver()),
+        ("bands_disc", "lag as a thin disc's", Disc()),
+        ("bands_lag", "are shifted copies", ShiftedCopy()),
+        ("bands_echo", "are shifted and smoothed copies", Echo()),
+    )
+}
+EVERY_MODEL = MODELS | BAND_MODELS
 ALIASES = {"drw": "ou"}
 TRUE_MODEL = "true_model"
 """The per-object column that names each simulated curve's model."""
@@ -145,6 +162,7 @@ SETS = {
     "modern": ("ou", *(model.name for model in _MODERN)),
     "robust": tuple(model.name for model in _ROBUST),
     "all": tuple(MODELS),
+    "bands": tuple(BAND_MODELS),
 }
 DEFAULT_MODELS = "standard"
 
@@ -164,16 +182,32 @@ def select_models(
     chosen: dict[str, Model] = {}
     for item in [spec] if isinstance(spec, str | Model | PathLike) else spec:
         for model in [item] if isinstance(item, Model) else _look_up(str(item), own):
-            if model != chosen.setdefault(model.name, MODELS.get(model.name, model)):
+            if model != chosen.setdefault(model.name, EVERY_MODEL.get(model.name, model)):
                 raise InputError(f"Two different models are named {model.name!r}; rename yours")
     if not chosen:
         raise InputError("No model was named; `qso-dask models` lists them")
     return tuple(chosen.values())
 
 
-def select_model(spec: str | Model) -> Model:
-    """The one model named by `spec`."""
-    model, *others = select_models(spec)
+def select_for(
+    spec: ModelSpec, bands: Bands | None, own: Mapping[str, Model] = {}
+) -> tuple[Model, ...]:
+    """As `select_models`, for curves of these bands; a model that cannot take them is refused.
+
+    For several bands, the default set, `all` and `bands` are each model that can.
+    """
+    if bands and isinstance(spec, str) and spec.strip().lower() in (DEFAULT_MODELS, "all", "bands"):
+        able = [model for model in BAND_MODELS.values() if not model.objection(bands)]
+        spec = able or "bands_ou"
+    for model in (chosen := select_models(spec, own)):
+        if objection := model.objection(bands):
+            raise InputError(f"The model {model.name} {objection}")
+    return chosen
+
+
+def select_model(spec: str | Model, curve: LightCurve | None = None) -> Model:
+    """The one model named by `spec`, which must suit the bands of any `curve`."""
+    model, *others = select_models(spec) if curve is None else select_for([spec], curve.bands)
     if others:
         raise InputError(f"Name one model here; {spec!r} names {1 + len(others)}")
     return model
@@ -191,7 +225,7 @@ def is_file(word: str) -> bool:
 
 
 def _look_up(text: str, own: Mapping[str, Model]) -> Iterable[Model]:
-    known = {**own, **MODELS}
+    known = {**own, **EVERY_MODEL}
     for word in words(text):
         if is_file(word):
             yield from _defined_in(Path(word).expanduser())

@@ -8,16 +8,18 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.random import Generator
 
+from qso_dask.curves.bands import Bands
 from qso_dask.curves.cadences import Cadence
 from qso_dask.curves.rows import Floats, Indices
 from qso_dask.errors import InputError, did_you_mean
+from qso_dask.models.band_filter import numbered
 from qso_dask.models.families import LogUniformInBaseline
 from qso_dask.models.likelihood import checked
 from qso_dask.models.model import Model
 from qso_dask.models.parameters import Parameter
 from qso_dask.models.priors import Priors
-from qso_dask.models.registry import ModelSpec, select_models, words
-from qso_dask.models.simulation import draw_parameters, simulate_mags
+from qso_dask.models.registry import ModelSpec, select_for, select_models, words
+from qso_dask.models.simulation import draw_parameters, simulate_bands, simulate_mags
 
 Shares = ModelSpec | Mapping[Any, float]
 """Models in equal shares; "ou:9,wiener:1"; or a mapping from models or their names to shares."""
@@ -85,6 +87,7 @@ class Simulated(NamedTuple):
     mag: Floats
     mag_err: Floats
     values: dict[str, float]
+    band: Any = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +98,16 @@ class Population:
     """Like `priors`, by the model's name."""
 
     @classmethod
-    def of(cls, models: Shares, priors: Priors | Mapping[str, Priors], values: Values) -> Self:
-        shares = model_shares(models)
+    def of(
+        cls,
+        models: Shares,
+        priors: Priors | Mapping[str, Priors],
+        values: Values,
+        bands: Bands | None = None,
+    ) -> Self:
+        given_shares, values = model_shares(models), numbered(values, bands)
+        select_for(list(given_shares), bands)
+        shares = {model.for_bands(bands): share for model, share in given_shares.items()}
         names = [model.name for model in shares]
         ranges: dict[str, dict[str, Range]] = {name: {} for name in names}
         known = set()
@@ -133,14 +144,20 @@ class Population:
         return max([0.0, *(prior.low * prior.min_cycles for prior in tied)])
 
     def draw(
-        self, model: Model, cadence: Cadence, rng: Generator, fit: Mapping[str, float] | None = None
+        self, model: Model, cadence: Cadence, rng: Generator, fit: dict[str, float] | None = None
     ) -> Simulated:
         """The parameters that are not given are those of `fit`, or else drawn from the priors."""
-        ranges, time = self.ranges[model.name], cadence.time
+        ranges, time, like = self.ranges[model.name], cadence.time, cadence.like
         if fit is None:
             baseline = math.inf if "period" in ranges else time[-1] - time[0]
             fit = draw_parameters(model, self.priors[model.name], rng, cadence.magnitude, baseline)
+            if like is not None:
+                for k in np.flatnonzero(like.counts).tolist():
+                    fit[model.names[k]] += like.only(k).median - cadence.magnitude
         values = {**fit, **{name: own.draw(rng) for name, own in ranges.items()}}
+        if like is not None:
+            mag = simulate_bands(model, values, like, rng)
+            return Simulated(time, mag, like.mag_err, values, like.band)
         mag_err = cadence.errors(values["mean"])
         with np.errstate(over="ignore", invalid="ignore"):
             mag = simulate_mags(model, values, time, mag_err, rng)

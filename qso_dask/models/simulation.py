@@ -10,6 +10,7 @@ import numpy as np
 
 from qso_dask.curves.curve import LightCurve
 from qso_dask.kernels.jit import Floats
+from qso_dask.models.band_filter import BandFilter
 from qso_dask.models.families import Flat, HeavyLogNormal, NormalAboutMedian, Rayleigh
 from qso_dask.models.likelihood import Likelihood
 from qso_dask.models.model import Model
@@ -87,6 +88,15 @@ def simulate_mags(
     curve = LightCurve.unchecked(time, np.zeros(len(time)), mag_err)
     likelihood = Likelihood(model, curve, level=0.0)
     return likelihood.generate(likelihood.point(values), normals)
+
+
+def simulate_bands(
+    model: Model, values: Mapping[str, float], like: LightCurve, rng: np.random.Generator
+) -> Floats:
+    """As `simulate_mags`, at the epochs, errors and bands of a curve."""
+    levels = np.array([values[name] for name in model.names[: model.n_levels]])
+    own = BandFilter(model, like, (like.time, like.mag, like.mag_err**2))
+    return levels[like.band] + own.generate(values, rng.standard_normal(len(like)))
 
 
 @lru_cache

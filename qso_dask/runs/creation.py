@@ -10,9 +10,11 @@ import zarr
 from numpy.typing import NDArray
 
 from qso_dask import __version__
+from qso_dask.curves.bands import Bands
 from qso_dask.curves.store import CurveStore
 from qso_dask.inference.result import ATTRIBUTES, STATISTICS, Status
 from qso_dask.models.model import Model
+from qso_dask.models.parts.bands import BY_BAND
 from qso_dask.runs import schema
 from qso_dask.runs.attributes import to_stored
 from qso_dask.runs.method import Method
@@ -101,7 +103,7 @@ def _list_models(root: zarr.Group, table: Mapping[str, list[Any]]) -> None:
 
 
 class _Variable(NamedTuple):
-    """An array over `curve`, or over (curve, statistic), in a model's group."""
+    """In a model's group: over `curve`, (curve, statistic) or (curve, band, statistic)."""
 
     name: str
     dtype: Any
@@ -110,7 +112,10 @@ class _Variable(NamedTuple):
 
 
 def _variables(model: Model) -> list[_Variable]:
-    parameters = [_Variable(p.name, "f8", p.attributes, ndim=2) for p in model.reported]
+    banded = BY_BAND if model.takes_bands else ()
+    parameters = [
+        _Variable(p.name, "f8", p.attributes, 2 + (p.name in banded)) for p in model.reported
+    ]
     scalars = [_Variable(n, dtype, ATTRIBUTES[n]) for n, dtype in group_scalars(model).items()]
     return [*parameters, *scalars, _Variable("failure", TEXT, {"long_name": "why the task failed"})]
 
@@ -121,6 +126,8 @@ class _GroupMaker:
     def __init__(self, path: Path) -> None:
         self.root = zarr.open_group(path, mode="r+", use_consolidated=False)
         self._path, self._curve = path, _array(self.root, "curve")
+        bands = Bands.in_attributes(self.root.attrs)
+        self._bands = bands.names if bands else ()
         self._originals = {"curve": path / "curve"}
 
     def make(self, model: str, attributes: dict[str, Any], variables: list[_Variable]) -> None:
@@ -130,11 +137,15 @@ class _GroupMaker:
         if not self._copied("statistic", folder / "statistic"):
             meaning = {"long_name": "50th, 16th and 84th posterior percentile, and the best fit"}
             _write(group, "statistic", "statistic", np.array(STATISTICS), len(STATISTICS), meaning)
+        if self._bands:
+            about = {"long_name": "name of the band; the first is the reference"}
+            _write(group, "band", "band", np.array(self._bands), len(self._bands), about)
         for variable in variables:
             if not self._copied(repr(variable), folder / variable.name):
-                statistic = {"statistic": len(STATISTICS)} if variable.ndim == 2 else {}
-                shape = {"curve": self._curve.shape[0], **statistic}
-                chunks = (*self._curve.chunks, *statistic.values())
+                inner = {"band": len(self._bands)} if variable.ndim == 3 else {}
+                inner |= {"statistic": len(STATISTICS)} if variable.ndim > 1 else {}
+                shape = {"curve": self._curve.shape[0], **inner}
+                chunks = (*self._curve.chunks, *inner.values())
                 _create(group, variable.name, shape, chunks, variable.dtype, variable.attributes)
 
     def _copied(self, key: str, target: Path) -> bool:

@@ -48,7 +48,7 @@ def find_damage(store: ResultStore) -> Damage:
                     store.read(variable, model, rows)
     labels = [name for name in metadata.arrays() if name not in schema.TASK_VARIABLES]
     for group in (f"models/{model}" for model in store.models):
-        labels.append(f"{group}/statistic")
+        labels += [f"{group}/statistic", *[f"{group}/band"] * bool(store.bands)]
         if not _is_copy(store, f"{group}/curve", "curve"):
             labels.append(f"{group}/curve")
     for name in labels:

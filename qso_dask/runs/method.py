@@ -7,7 +7,7 @@ from typing import Any, Self
 from qso_dask.inference.settings import EstimatorSettings
 from qso_dask.models.model import Model
 from qso_dask.models.priors import Priors
-from qso_dask.models.registry import MODELS
+from qso_dask.models.registry import EVERY_MODEL
 
 MAXIMUM_LIKELIHOOD = "maximum likelihood"
 
@@ -62,7 +62,7 @@ class PriorsOrigin:
 
 def stored_model(name: str, attributes: Mapping[str, Any]) -> Model:
     """The model whose group in the results has these attributes."""
-    return MODELS.get(name) or Model.from_description(name, attributes["definition"])
+    return EVERY_MODEL.get(name) or Model.from_description(name, attributes["definition"])
 
 
 def stored_priors(name: str, attributes: Mapping[str, Any]) -> Priors:

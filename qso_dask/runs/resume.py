@@ -24,6 +24,7 @@ _OPTIONS = {
     "target_error": "--target-error",
     "seed": "--seed",
     "band": "--band",
+    "wavelengths": "--wavelengths",
     "time_system": "",
     "cuts": "",
     "simulated": "",
@@ -71,7 +72,7 @@ def compare(
     differences = [
         difference
         for name, option in _OPTIONS.items()
-        for difference in _differences(name, store.attrs.get(name), attributes[name], option)
+        for difference in _differences(name, store.attrs.get(name), attributes.get(name), option)
     ]
     if attributes["input_digest"] == store.attrs["input_digest"]:
         store_rows = np.arange(len(curves))

@@ -61,6 +61,7 @@ def root_attributes(curves: CurveStore, settings: EstimatorSettings) -> dict[str
         "package_version": __version__,
         **settings.model_dump(),
         **{name: curves.attrs[name] for name in ("band", "time_system", "cuts", "simulated")},
+        **(curves.bands.attributes if curves.bands else {}),
         "input_digest": curves.attrs["digest"],
     }
 

@@ -4,6 +4,7 @@ Every chunk must exist, except in the variables of tasks. There the status, whos
 exist and are written last, says which must.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qso_dask.curves.bands import Bands
 from qso_dask.curves.store import matches_digest
 from qso_dask.errors import InputError
 from qso_dask.inference.result import STATISTICS, Status
@@ -77,6 +79,10 @@ class ResultStore:
         if metadata.fault and not to_repair:
             raise metadata.damaged(metadata.fault)
 
+    @property
+    def bands(self) -> Bands | None:
+        return Bands.in_attributes(self.attrs)
+
     def is_gaining_models(self) -> bool:
         """Whether a driver is adding models, or was killed while it did."""
         groups = (path for path in self.folder.results.glob("models/*") if path.is_dir())
@@ -130,7 +136,7 @@ class ResultStore:
 
     def variables(self, model: str) -> list[str]:
         """All that is stored for a task, with `status` last."""
-        own = sorted(set(self.metadata.arrays(f"models/{model}")) - {"curve", "statistic"})
+        own = sorted(set(self.metadata.arrays(f"models/{model}")) - {"curve", "statistic", "band"})
         return [*own, *schema.TASK_VARIABLES]
 
     def blocks(self) -> Iterator[slice]:
@@ -243,4 +249,4 @@ def _blank(block: NDArray[Any]) -> NDArray[np.bool_]:
     """The rows that have no value, or no median."""
     if block.dtype.kind != "f":
         return np.zeros(0, bool)
-    return np.isnan(block if block.ndim == 1 else block[:, 0])
+    return np.isnan(block.reshape(len(block), math.prod(block.shape[1:]))[:, 0])

@@ -1,13 +1,15 @@
 """The pieces of `population`, each against a closed form or brute force."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 import xarray as xr
-from scipy.stats import norm
+from scipy.stats import multivariate_normal, norm
 
 import qso_dask as qd
 from qso_dask.kernels.ensemble import pair_sums
-from qso_dask.models.parts import DampedOscillator, OrnsteinUhlenbeck
+from qso_dask.models.parts import DampedOscillator, JitterAndLaterOutliers, OrnsteinUhlenbeck
 from qso_dask.studies.population import shares, spectrum
 from qso_dask.studies.population.columns import Design
 from qso_dask.studies.population.mixture import Mixture
@@ -124,3 +126,25 @@ def test_slopes_allow_for_a_columns_errors_and_for_the_doubt_about_its_spread():
         variances.append((plain + design.correction_covariance(slopes[-1][None, 1:])).diagonal())
     np.testing.assert_allclose(np.mean(slopes, axis=0), [0, 2], atol=0.04)
     np.testing.assert_allclose(np.std(slopes, axis=0), np.sqrt(np.mean(variances, 0)), rtol=0.12)
+
+
+def test_deciding_outliers_later_is_close_to_the_sum_over_all_their_places():
+    rng, time = np.random.default_rng(0), np.array([0, 2, 4, 7, 300, 302, 305, 307, 700.0])
+    values = {"mean": 20, "sigma": 0.01, "tau": 500, "error_scale": 1.1, "jitter": 0.005}
+    values |= {"outlier_fraction": 0.02, "outlier_scatter": 0.3}
+    process = 0.025 * np.exp(-np.abs(time - time[:, None]) / 500)
+    process += ((1.1 * 0.02) ** 2 + 0.005**2) * np.eye(9)
+    later = qd.Model("later", process=OrnsteinUhlenbeck(), errors=JitterAndLaterOutliers())
+    misses = []
+    for place in range(9):
+        mag = rng.multivariate_normal(np.full(9, 20), process) + 0.35 * (np.arange(9) == place)
+        exact = sum(
+            np.where(wild, 0.02, 0.98).prod()
+            * multivariate_normal.pdf(mag, np.full(9, 20), process + 0.09 * np.diag(wild))
+            for wild in product([0, 1], repeat=9)
+        )
+        found = [qd.log_likelihood(own, time, mag, 0.02, **values) for own in (later, "ou_robust")]
+        misses.append(np.abs(found - np.log(exact)))
+    ours, merged_at_once = np.max(misses, axis=0)
+    assert ours < 0.2
+    assert merged_at_once > 10 * ours

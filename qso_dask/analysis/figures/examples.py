@@ -1,5 +1,7 @@
 """The paper's figures of single curves and laws: 1, 3, 4, 5 and 11."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -22,7 +24,7 @@ from qso_dask.curves.curve import LightCurve
 from qso_dask.errors import InputError
 from qso_dask.models.registry import MODELS
 
-_PROCESSES: dict[str, dict[str, float]] = {
+_PROCESSES: dict[str, dict[str, Any]] = {
     "wiener": {"sigma": 0.01},
     "ou": {"sigma": 0.01, "tau": 30},
     "cauchy": {"gamma": 0.1},

@@ -63,7 +63,7 @@ class SourceDoubts:
             bands = some(sorted(map(str, self._bands_in_names)))
             raise InputError(
                 f"The files of {source} seem to be named after bands ({bands}), which must not be "
-                "merged. Give one band's file or folder as SOURCE."
+                "merged. Give one band's file or folder as SOURCE, or name them all in --band."
             )
         if any(factor(a, b) not in (None, 1) for a, b in pairwise(sorted(self._open_units))):
             raise InputError(

@@ -27,6 +27,7 @@ from qso_dask.errors import InputError
 from qso_dask.text import counted, some
 
 MAX_LISTED = 20
+NO_BAND_NOTE = "The source names no band"
 
 
 @dataclass
@@ -194,9 +195,7 @@ class Assembly:
         if varying := self.spool.columns.varying:
             self.notes.append(f"Other columns, not used: {some(varying, 8)}")
         if reader.band and not reader.bands:
-            self.notes.append(
-                f"The source names no band, so all of it is taken to be {reader.band}"
-            )
+            self.notes.append(f"{NO_BAND_NOTE}, so all of it is taken to be {reader.band}")
         if self.entry.credit:
             self.notes.append(f"Data: {self.entry.credit}")
         ranges = [survey.time_range for survey in reader.used_formats if survey.time_range]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -91,10 +92,20 @@ class Reader:
             for table in filter(len, tables):
                 self._add(table)
 
-    def read_path(self, path: Path, ignore: Path | None, progress: Progress) -> None:
-        """Read all the files at `path` but for the file `ignore`."""
+    def read_path(
+        self,
+        path: Path,
+        ignore: Path | None,
+        progress: Progress,
+        only: Mapping[str, str] | None = None,
+    ) -> None:
+        """Read all the files at `path` but for the file `ignore`; or `only` some, by new names."""
         files = Files(path, ignore)
         for member in files:
+            if only is not None:
+                if member.name not in only:
+                    continue
+                member = replace(member, name=only[member.name])
             name = self._named_by.id_in(member.name) if self._named_by else None
             if name and self._shortlist.excludes(name):
                 self._passed_over.append(name)

@@ -105,7 +105,7 @@ def arrange(
     if radius and not options.split and order.size > 1:
         if "ra" in positions and "dec" in positions:
             ra, dec = (cells.as_numbers(positions[name])[order] for name in ("ra", "dec"))
-            leader = _leaders(ra, dec, radius)
+            leader = leaders(ra, dec, radius)
         elif options.merge:
             raise InputError("--merge needs positions in degrees, in columns named ra and dec.")
     follows = leader != np.arange(order.size)
@@ -126,7 +126,7 @@ def arrange(
     return Curves(curve_of, first, merged, int((curve >= first.size).sum()))
 
 
-def _leaders(ra: Floats, dec: Floats, arcsec: float) -> Indices:
+def leaders(ra: Floats, dec: Floats, arcsec: float) -> Indices:
     """For each position, the first that it is linked to by steps of at most `arcsec`."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components

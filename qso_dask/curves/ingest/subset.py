@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from qso_dask.curves import quality
+from qso_dask.curves.bands import Bands
 from qso_dask.curves.ingest import selection
 from qso_dask.curves.ingest.summary import spelled_out
 from qso_dask.curves.options import IngestOptions
@@ -13,11 +14,23 @@ from qso_dask.curves.rows import Block, Mask, Progress, block_bounds
 from qso_dask.curves.store import FIELDS, CurveStore
 from qso_dask.curves.store_writer import StoreWriter
 from qso_dask.errors import InputError
+from qso_dask.text import some
 
 
 def copy_store(store: CurveStore, path: Path, options: IngestOptions, progress: Progress) -> None:
-    """Write the curves that `ids` and `limit` select to a new store at `path`."""
+    """Write the curves that `ids` and `limit` select to a new store at `path`.
+
+    Of several bands, `band` may choose one.
+    """
     _refuse_other_options(store, options)
+    bands, attrs, place = store.bands, dict(store.attrs), None
+    if bands and options.band and options.band != attrs["band"]:
+        if options.band not in bands.names:
+            raise InputError(f"{store.path} has no band {options.band}, only {some(bands.names)}")
+        attrs["band"], place, bands = options.band, bands.names.index(options.band), None
+        del attrs["wavelengths"]
+    elif bands and options.wavelengths:
+        bands = Bands.of(bands.names, dict(zip(*bands, strict=True)) | options.wavelengths)
     wanted = np.ones(len(store), bool)
     notes: list[str] = []
     if options.ids is not None:
@@ -25,14 +38,17 @@ def copy_store(store: CurveStore, path: Path, options: IngestOptions, progress: 
         wanted, notes = selection.match_wanted(ids, selection.wanted_ids(options))
     chosen = wanted & (wanted.cumsum() <= (options.limit or len(store)))
 
-    writer = StoreWriter(path)
+    writer = StoreWriter(path, bands)
     for start, stop in block_bounds(store.objects["n_epochs"] + store.objects["n_dropped"]):
         if (own := chosen[start:stop]).any():
             names = store.ids[start:stop][own].tolist()
-            digests = writer.append(
-                names, *(_only(store.block(g, start, stop), own) for g in FIELDS)
-            )
-            store.check(digests, start + np.flatnonzero(own))
+            blocks = [_only(store.block(group, start, stop), own) for group in FIELDS]
+            if place is None:
+                store.check(writer.append(names, *blocks), start + np.flatnonzero(own))
+            else:  # stores of several bands all have checksums
+                writer.append(
+                    names, *(block.where(block.rows["band"] == place) for block in blocks)
+                )
         progress("Copying", stop, len(store))
     for name in store.objects:
         if name not in quality.COLUMNS:
@@ -44,12 +60,12 @@ def copy_store(store: CurveStore, path: Path, options: IngestOptions, progress: 
         if out.any():
             left_out[reason] = left_out.get(reason, 0) + int(out.sum())
     changes = {"left_out": left_out, "notes": summary["notes"] + notes}
-    writer.close(store.attrs | {"summary": summary | changes})
+    writer.close(attrs | {"summary": summary | changes})
 
 
 def _refuse_other_options(store: CurveStore, options: IngestOptions) -> None:
     fixed = store.attrs["options"] | {"band": store.attrs["band"]}
-    free = ("ids", "limit", "catalog", "data_dir")
+    free = ("ids", "limit", "catalog", "data_dir", *("band", "wavelengths") * bool(store.bands))
     changed = {n: x for n, x in options.given.items() if n not in free and x != fixed.get(n)}
     if changed:
         raise InputError(

@@ -12,7 +12,7 @@ from qso_dask.text import counted, printable
 def describe(attrs: dict[str, Any]) -> str:
     """What was read as what, and what was dropped and why, from a store's attributes."""
     summary = attrs["summary"]
-    band = f", band {attrs['band']}" if attrs["band"] else ""
+    band = f", band{'s' * ('wavelengths' in attrs)} {attrs['band']}" if attrs["band"] else ""
     simulated = " (simulated, not observed)" if attrs["simulated"] else ""
     keywords = ", ".join(f"{name}={value!r}" for name, value in attrs["options"].items())
     sections = {
@@ -50,6 +50,7 @@ def spelled_out(options: dict[str, Any]) -> str:
     words = []
     for name, value in options.items():
         words.append(flag(name))
+        value = [f"{key}={x:g}" for key, x in value.items()] if isinstance(value, dict) else value
         if value is not True:
             words.append(",".join(map(str, value)) if isinstance(value, list) else str(value))
     return " ".join(words)

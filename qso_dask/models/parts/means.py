@@ -32,10 +32,23 @@ class Sinusoids:
 
     def waves(self, values: Floats) -> Floats:
         """A view over (sinusoid, `WAVE`, sample) of rows that begin with the `parameters`."""
-        return values[1 : len(self.parameters)].reshape(self.count, len(WAVE), values.shape[1])
+        return values[1 : 1 + len(WAVE) * self.count].reshape(
+            self.count, len(WAVE), values.shape[1]
+        )
 
     def at(self, time: Floats, values: Mapping[str, float]) -> Floats:
         """m(t), where `time` counts from the first epoch."""
         waves = self.waves(np.array([[values[parameter.name]] for parameter in self.parameters]))
         each = (size * np.cos(2 * np.pi * time / period + phase) for size, period, phase in waves)
         return sum(each, np.full(len(time), float(values["mean"])))
+
+
+@dataclass(frozen=True)
+class Levels(Sinusoids):
+    """A constant for each of so many bands, numbered from 1."""
+
+    bands: int = 1
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return tuple(p.MEAN.numbered(k + 1) for k in range(self.bands))

@@ -47,3 +47,8 @@ class JitterAndOutliers(Jitter, Outliers):
 
     code = codes.JITTER | codes.OUTLIERS
     parameters = Jitter.parameters + Outliers.parameters
+
+
+class JitterAndLaterOutliers(JitterAndOutliers):
+    """The same errors, for an OU process alone. The filter merges an epoch's two cases only after
+    the next epoch, which is far closer to the exact likelihood and takes twice as long."""

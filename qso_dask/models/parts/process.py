@@ -78,6 +78,8 @@ class Process:
     """False spares the search for resonances where no oscillator among the terms can have one."""
     can_run_away: ClassVar[bool] = False
     """Whether a simulation can grow without bound."""
+    most_bands: ClassVar[int] = 1
+    """How many bands it can describe at once."""
     exchangeable: slice | None = None
     """The places among the parameters whose order means nothing."""
 

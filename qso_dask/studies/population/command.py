@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
 
@@ -13,6 +14,7 @@ from qso_dask.engine.trials import Outcomes, forget_others, run_trials
 from qso_dask.errors import InputError
 from qso_dask.inference.learning import FIRST_CURVES
 from qso_dask.models.model import Model
+from qso_dask.models.parts import JitterAndLaterOutliers
 from qso_dask.models.priors import OU_STEMS
 from qso_dask.models.registry import MODELS, select_models
 from qso_dask.options import (
@@ -97,6 +99,9 @@ def population(
     divided = {
         n: column(opened.results, n)[design.rows] for n in ([bins] if bins else design.names)
     }
+    priors = run_priors(store, chosen)
+    if chosen.name == "ou_robust":  # its own filter would overstate the scatter of tau
+        chosen = replace(chosen, errors=JitterAndLaterOutliers())
     seed, work = store.attrs["seed"], folder_of(opened) / "work"
     shuffled = shuffled_rows(curves, seed)
     places = np.searchsorted(design.rows, shuffled[np.isin(shuffled, design.rows)])
@@ -108,7 +113,7 @@ def population(
         withdraw(STUDY, folder)
         with session.keeping_workers():
             session.activity.note = "Fitting the population"
-            draws = Draws(design, chosen, run_priors(store, chosen), seed, compute)
+            draws = Draws(design, chosen, priors, seed, compute)
             fit, kinds = fit_relations(draws, places, math.ceil(effort)), Shares([], 0, [])
             if shares:
                 periodic, first = MODELS["sinusoid_ou_jitter"], np.sort(shuffled[:FIRST_CURVES])

@@ -62,7 +62,7 @@ _CONFUSED = 0.2
 class _KindDraws(PosteriorDraws):
     def posterior(self, curve: LightCurve) -> Posterior:
         priors, general = self.priors, self.priors.parameters
-        if self.model is _TREND:
+        if self.model == _TREND:
             slow = LogUniform(low=curve.baseline / MIN_CYCLES, high=MIN_CYCLES * curve.baseline)
             priors = priors.model_copy(update={"parameters": general | {"period": slow}})
         elif not self.model.process.gaussian:  # it takes the survey's usual error bars

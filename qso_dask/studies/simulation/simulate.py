@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field
 
 from qso_dask.curves import cadences
+from qso_dask.curves.bands import Bands
 from qso_dask.curves.cadences import Cadence
 from qso_dask.curves.curve import MAX_EPOCHS, MIN_EPOCHS
 from qso_dask.curves.ingest.summary import describe
@@ -33,6 +34,8 @@ from qso_dask.options import (
     ShowProgress,
     public,
 )
+from qso_dask.runs.folder import RunFolder
+from qso_dask.studies.ingest.bands import bands_in
 from qso_dask.studies.simulation.store import SimulatedStore
 from qso_dask.yaml_file import Strict, validate
 
@@ -147,17 +150,19 @@ def simulate(
         known = Run(fits).definitions()
     models = model_shares(models, known)
     loaded = priors if isinstance(priors, Mapping) else load_priors(priors, models=models)
-    population = Population.of(models, loaded, values or {})
     if cadence is None:
         cadence = PLAIN[0] if given.keys() & _PLAIN_OPTIONS else fits or STRIPE82_LIKE
     synthetic = isinstance(cadence, str) and cadence in (STRIPE82_LIKE, *PLAIN)
     if not (synthetic and cadence in PLAIN) and (strays := given.keys() & _PLAIN_OPTIONS):
         raise InputError(f"{flag(min(strays))} is for --cadence {' or '.join(PLAIN)}")
-    if synthetic and options.given:
-        raise InputError(f"{flag(min(options.given))} is for a --cadence that names real curves")
+    in_run = isinstance(cadence, str | os.PathLike) and RunFolder.find(cadence).results.exists()
+    cadence = RunFolder.find(cadence).curves if in_run and not synthetic else cadence
+    bands = bands_in(None if synthetic else cadence, options)
+    if synthetic and (strays := options.given.keys() - {*("band", "wavelengths") * bool(bands)}):
+        raise InputError(f"{flag(min(strays))} is for a --cadence that names real curves")
 
-    survey = _Survey(population, design)
-    run = None if fits is None else _Fits(fits, list(population.shares), design.statistic)
+    survey = _Survey(Population.of(models, loaded, values or {}, bands), design, bands)
+    run = None if fits is None else _Fits(fits, list(survey.population.shares), design.statistic)
     with scratch_beside(Path(out)) as scratch, display.stages() as advance:
         source = cadence if synthetic else _real_curves(cadence, options, scratch, advance)
         survey.write(scratch / "store", source, run, advance)
@@ -171,14 +176,10 @@ def simulate(
 def _real_curves(
     source: Any, options: IngestOptions, scratch: Path, progress: Progress
 ) -> CurveStore:
-    from qso_dask.runs.folder import RunFolder
     from qso_dask.studies.ingest.sources import write_store
 
-    if isinstance(source, str | os.PathLike):
-        if (run := RunFolder.find(source)).results.exists():
-            source = run.curves
-        if not options.given and is_store(source):
-            return CurveStore.open(source)
+    if isinstance(source, str | os.PathLike) and not options.given and is_store(source):
+        return CurveStore.open(source)
     return write_store(source, scratch / "cadences.zarr", options, progress)
 
 
@@ -208,8 +209,10 @@ class _Fits:
             yield from (next(each[place]) for place in places[block].tolist())
 
     def _of(self, model: Model, rows: Indices) -> Iterator[dict[str, float]]:
-        names = [parameter.name for parameter in model.parameters]
-        fits = self.run.fits(model)[names].sel(statistic=self._statistic).isel(curve=rows)
+        from qso_dask.analysis.parameters import by_number
+
+        names = model.names
+        fits = by_number(self.run.fits(model.name).sel(statistic=self._statistic).isel(curve=rows))
         for values in zip(*(fits[name].values.tolist() for name in names), strict=True):
             yield dict(zip(names, values, strict=True))
 
@@ -218,6 +221,7 @@ class _Fits:
 class _Survey:
     population: Population
     design: Design
+    bands: Bands | None
 
     def __post_init__(self) -> None:
         self.rng = np.random.default_rng(self.design.seed)
@@ -229,6 +233,8 @@ class _Survey:
         models, count, fit_rows = list(self.population.shares), self.design.count, None
         if isinstance(source, str):
             count, timing = count or DEFAULT_COUNT, self._synthetic(source)
+            if bands := self.bands:
+                self.out.bands, timing = bands, (cadences.in_bands(own, bands) for own in timing)
         else:
             own = fits.rows_of(source) if fits else None
             rows = self._lend_cadences(
@@ -269,6 +275,7 @@ class _Survey:
         if "redshift" in store.objects:
             about = store.column_attributes("redshift")
             self.out.add_column("redshift", store.objects["redshift"], rows, **about)
+        self.out.bands = store.bands
         self.out.band, self.out.time_system = store.attrs["band"], store.attrs["time_system"]
         self.out.notes.append(f"Cadences: {name}, with {usable.sum():,} usable of {len(store):,}")
         return rows

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qso_dask.curves.bands import Bands
 from qso_dask.curves.options import Cuts
 from qso_dask.curves.rows import (
     BLOCK_ROWS,
@@ -40,6 +41,7 @@ class SimulatedStore:
     source: str
     error_factor: float
     band: str | None = None
+    bands: Bands | None = None
     time_system: str = "days"
     notes: list[str] = field(default_factory=list)
     _columns: list[tuple[str, NDArray[Any], Indices, Mapping[str, Any]]] = field(
@@ -59,7 +61,7 @@ class SimulatedStore:
         progress: Progress,
     ) -> None:
         """The true parameters wait in files beside `path`, since a store takes a column whole."""
-        writer, parameters = StoreWriter(path), truth.parameter_columns(models)
+        writer, parameters = StoreWriter(path, self.bands), truth.parameter_columns(models)
         done = n_far = n_lost = 0
         for batch in _batches(drawn):
             kept, lost = _blocks([curve for _, curve in batch], self.error_factor)
@@ -119,6 +121,7 @@ def _blocks(curves: list[Simulated], error_factor: float) -> tuple[Block, Block]
     rows = np.zeros(sum(counts), ROW)
     for name in ("time", "mag", "mag_err"):
         rows[name] = np.concatenate([getattr(curve, name) for curve in curves])
+    rows["band"] = np.concatenate([np.broadcast_to(c.band, len(c.time)) for c in curves])
     rows["mag_err"] *= error_factor
     reject(rows, ~(np.abs(rows["mag"]) <= _LARGEST_MAG), Reason.MISSING_VALUE)
     block = Block.ordered(rows, np.arange(len(curves)).repeat(counts), len(curves))

@@ -8,7 +8,7 @@ from qso_dask.engine.session import Session
 from qso_dask.inference.result import Status
 from qso_dask.inference.settings import DEFAULT_FIT, EstimatorSettings
 from qso_dask.models.model import Model
-from qso_dask.models.registry import ModelSpec, select_models
+from qso_dask.models.registry import ModelSpec, select_for
 from qso_dask.options import (
     Client,
     Cluster,
@@ -87,7 +87,7 @@ def run_methods(store: ResultStore, models: ModelSpec) -> list[Method]:
     settings = {name: store.attrs[name] for name in EstimatorSettings.model_fields}
     checked = validate(settings, EstimatorSettings, "In the run's settings")
     methods, own = [], store.definitions()
-    for model in select_models(models, own):
+    for model in select_for(models, store.bands, own):
         fit = model.name in DEFAULT_FIT
         if model.name in store.models:
             fit = store.model_attributes(model.name)["best_fit"] == MAXIMUM_LIKELIHOOD

@@ -21,7 +21,7 @@ from qso_dask.models.priors import (
     load_priors,
     survey_priors,
 )
-from qso_dask.models.registry import MODELS
+from qso_dask.models.registry import EVERY_MODEL
 from qso_dask.runs.method import PriorsOrigin
 from qso_dask.yaml_file import validate
 
@@ -88,6 +88,8 @@ class Choice:
             chosen = Choice.of(named, *adjustments, reason)
         elif self.name == "auto" and usable < _FEWEST_TO_LEARN:
             chosen = Choice.of("broad", *adjustments, f"since {few}")
+        if chosen.name == "calibrate" and curves.bands:
+            raise InputError("--priors calibrate is for one band; several take --priors learn")
         if chosen.name not in ("auto", "learn"):
             return chosen
         if usable < _FEWEST_TO_LEARN:
@@ -132,7 +134,7 @@ def check_agrees(store: ResultStore, names: set[str], priors: PriorsOf) -> None:
 
     Periods may differ, since no two models share one.
     """
-    for model in (MODELS[name] for name in MODELS if name in names):
+    for model in (EVERY_MODEL[name] for name in EVERY_MODEL if name in names):
         try:
             asked = priors(model).describe(model)
         except InputError:  # they do not cover it

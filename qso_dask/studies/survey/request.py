@@ -12,10 +12,11 @@ from qso_dask.errors import InputError
 from qso_dask.inference.settings import EstimatorSettings, fitted_names
 from qso_dask.models.model import Model
 from qso_dask.models.priors import FROM_A_SURVEY, Priors, PriorsSource
-from qso_dask.models.registry import ModelSpec, select_models
+from qso_dask.models.registry import ModelSpec, select_for
 from qso_dask.runs.claim import check_usable
 from qso_dask.runs.folder import RunFolder
 from qso_dask.runs.method import Method, PriorsOrigin
+from qso_dask.studies.ingest.bands import bands_in
 from qso_dask.studies.survey.priors import Choice, check_agrees, check_scans, run_origin
 
 if TYPE_CHECKING:
@@ -48,14 +49,15 @@ class Request:
         retry: bool,
     ) -> Self:
         check_usable(folder := RunFolder.at(out))
+        bands = bands_in(source, reading)
         try:
-            chosen = select_models(models)
+            chosen = select_for(models, bands)
         except InputError:
             if not folder.has_results:
                 raise
             from qso_dask.runs.store import ResultStore
 
-            chosen = select_models(models, ResultStore(folder, to_repair=True).definitions())
+            chosen = select_for(models, bands, ResultStore(folder, to_repair=True).definitions())
         choice = Choice.of(priors, prior_width, period_range, models=chosen)
         for model in chosen:
             if not (folder.has_results and choice.name == "auto"):
