@@ -129,7 +129,8 @@ Source = Annotated[
 ModelsToCompute = Annotated[
     Any,
     Option(
-        "Models, their sets, or Python files that define some; `qso-dask models` lists them.",
+        "Models, their sets, or Python files that define some; `qso-dask models` lists them. Of "
+        "several bands, the default is the set `bands`.",
         "A,B,...",
         takes=_NAMES,
         kind=str,

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 TRUTH = {
     "log10_sigma": {"intercept": -1.85, "M_i": 0.05, "log_M_BH": 0.03, "scatter": 0.13},
@@ -58,3 +59,27 @@ def truths(truth=TRUTH):
     values = table.unstack()
     values["log10_tau", "correlation"] = CORRELATION
     return values
+
+
+def two_bands(like, rng, lag, outliers=0.0):
+    """A table at the epochs of a curve of two bands, by sums on a fine grid of time.
+
+    The second responds with the centroid `lag`, over a width of a third of it. Each band also has
+    some variability of its own.
+    """
+    sigma, tau, own, gain = 10 ** rng.normal([-1.95, 2.6, -0.8, -0.1], [0.15, 0.3, 0.2, 0.05])
+    step, width = 0.05, lag / 3
+    grid = np.arange(like.time[0] - 5 * lag - 1, like.time[-1] + 1, step)
+    kicks = rng.normal(0, sigma * step**0.5, (3, len(grid)))
+    kicks[:, 0] = rng.normal(0, sigma * (tau / 2) ** 0.5, 3)
+    shared, *apart = lfilter([1], [1, -np.exp(-step / tau)], kicks)
+    kept = np.exp(-step / width) if lag else 0
+    echo = shared[0] + lfilter([1 - kept], [1, -kept], shared - shared[0])
+    first = np.interp(like.time, grid, shared + own * apart[0])
+    second = np.interp(like.time - lag + width, grid, echo) + own * np.interp(
+        like.time, grid, apart[1]
+    )
+    wild = (rng.random(len(like)) < outliers) * rng.normal(0, 0.3, len(like))
+    mag = 20 + np.where(like.band, gain * second, first) + rng.normal(wild, like.mag_err)
+    band = np.array(like.bands.names)[like.band]
+    return pd.DataFrame({"band": band, "mjd": like.time, "mag": mag, "mag_err": like.mag_err})

@@ -75,11 +75,11 @@ class Session:
     @contextmanager
     def keeping_workers(self) -> Iterator[None]:
         """For work after which more will come."""
-        self.later = self.cluster.planned_cores
+        before, self.later = self.later, self.cluster.planned_cores
         try:
             yield
         finally:
-            self.later = 0
+            self.later = before
 
     @contextmanager
     def _at_work(self) -> Iterator[None]:
@@ -184,7 +184,7 @@ class Session:
         activity.note, activity.cores = cluster.note, cluster.cores()
         activity.tasks_per_second, activity.seconds_left = pace.estimate()
         now = tally.progress(activity)
-        parts = [f"{100 * now.done // now.tasks}% of {now.tasks:,} tasks", now.pace]
+        parts = [f"{100 * now.done // now.tasks}% of {counted(now.tasks, 'task')}", now.pace]
         parts += [f"{failed:,} failed"] if (failed := now.total("failed")) else []
         self.display.show(
             now.done,

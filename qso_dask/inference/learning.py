@@ -77,6 +77,8 @@ class PosteriorDraws:
         return np.zeros(len(each)), each
 
     def posterior(self, curve: LightCurve) -> Posterior:
+        if curve.bands and len(curve.bands.names) > (most := self.model.process.most_bands):
+            curve = curve.only(*range(most))
         return find_posterior(curve, self.model, self.priors, rough_settings(self.seed))
 
     def __call__(self, curve: LightCurve, trial: np.void) -> list[float]:

@@ -71,7 +71,7 @@ def winners(run: Run) -> Captioned:
         for axes in panels[len(examples) :]:
             axes.text(0.5, 0.5, "no other", ha="center", color=GREY, transform=axes.transAxes)
         for axes, name in zip(panels, examples, strict=False):
-            curve = run.curve(name)
+            curve = run.curve(name).only(0)
             scale = curve.mag.std() or 1.0
             standard = (curve.mag - curve.mag.mean()) / scale
             draw_epochs(axes, LightCurve.unchecked(curve.time, standard, curve.mag_err / scale))

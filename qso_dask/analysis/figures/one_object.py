@@ -1,5 +1,6 @@
 """One object: its data, a model's prediction and residuals, the ranking, the goodness of fit."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,17 @@ from matplotlib.figure import Figure
 from qso_dask.analysis.figures import style
 from qso_dask.analysis.figures.checks import draw_goodness
 from qso_dask.analysis.figures.style import BLUE, GREY, SHADES, VERMILION, literal
-from qso_dask.analysis.parameters import is_period
+from qso_dask.analysis.parameters import by_number, is_period
 from qso_dask.analysis.run import Run
 from qso_dask.analysis.time_scales import time_scale_lines
+from qso_dask.curves.bands import Bands
 from qso_dask.curves.curve import LightCurve
 from qso_dask.errors import InputError
+from qso_dask.inference.prediction import predict
 from qso_dask.inference.result import Status
 from qso_dask.models.forecasts import can_forecast, prediction_bands, standardised_residuals
 from qso_dask.models.model import Model
+from qso_dask.models.parameters import Parameter
 from qso_dask.models.registry import MODELS
 from qso_dask.options import (
     CurveId,
@@ -65,11 +69,13 @@ def plot_object(
     with style.style():
         if model is None:
             axes = style.new_figure(style.PAGE, 3).subplots()
-            draw_epochs(axes, curve, time_range)
+            draw_epochs(axes, curve.only(int(curve.counts.argmax())), time_range)
             axes.set(xlabel=style.time_label(run), ylabel=style.mag_label(run))
             axes.set_title(f"{title}: no fit", loc="left")
             return axes.figure  # type: ignore[return-value]
-        chosen, values = run.definition(model), best_fit(run, id, model)
+        chosen, values = run.definition(model).for_bands(curve.bands), best_fit(run, id, model)
+        if curve.bands:
+            return _plot_bands(run, title, curve, chosen, values, ranking, time_range)
         heights = [
             max(4.0, 0.125 * len(ranking) + 0.8) + 0.3,
             *[_GOODNESS_HEIGHT] * ("ou" in ranking.index),
@@ -83,7 +89,7 @@ def plot_object(
         left.legend(loc="outside lower center", ncols=5, handlelength=1.6)
         fit = run.attributes(model)["best_fit"]
         left.suptitle(f"{title}: {literal(chosen.label, 60)}", fontsize=9)
-        top.set_title(f"{fit}\n{_spelled(chosen, values)}", fontsize=6.5, wrap=True)
+        top.set_title(f"{fit}\n{_spelled(chosen.parameters, values)}", fontsize=6.5, wrap=True)
         if can_forecast(chosen):
             _draw_residuals(bottom, curve, standardised_residuals(chosen, values, curve))
         else:
@@ -102,10 +108,49 @@ def plot_object(
     return figure
 
 
+def _plot_bands(
+    run: Run,
+    title: str,
+    curve: LightCurve,
+    model: Model,
+    values: dict[str, float],
+    ranking: pd.DataFrame,
+    window: Window | None,
+) -> Figure:
+    """Each band under the best fit, given all the epochs of all the bands."""
+    assert curve.bands
+    present, (first, last) = np.flatnonzero(curve.counts).tolist(), window or curve.time[[0, -1]]
+    time = np.linspace(first, last, 1500)
+    smooth = predict(model, curve, {name: np.array([x]) for name, x in values.items()}, time)
+    figure = style.new_figure(style.PAGE, 1.2 + 1.4 * len(present))
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(2.6, 1))[0]
+    for axes, k in zip(
+        panels := left.subplots(len(present), sharex=True, squeeze=False)[:, 0],
+        present,
+        strict=True,
+    ):
+        draw_epochs(axes, curve.only(k), window)
+        mag, spread = smooth["mag"].values[k], smooth["mag_sd"].values[k]
+        axes.plot(time, mag, color=BLUE, linewidth=0.6, label="given all bands")
+        look: dict[str, Any] = {"color": SHADES[1], "linewidth": 0, "zorder": 0}
+        axes.fill_between(time, mag - spread, mag + spread, label=r"1$\sigma$", **look)
+        axes.set_ylabel(f"{literal(curve.bands.names[k], 12)} (mag)")
+    axes.set_xlabel(style.time_label(run))
+    left.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    left.suptitle(f"{title}: {literal(model.label, 60)}", fontsize=9)
+    shared = [own for own in model.noise if own.stem != "gain"]
+    panels[0].set_title(
+        f"{run.attributes(model.name)['best_fit']}\n{_spelled(shared, values)}", size=6.5
+    )
+    _draw_ranking(right.subplots(), ranking, model.name, len(run.models))
+    return figure
+
+
 def best_fit(run: Run, name: Any, model: str | Model) -> dict[str, float]:
     place, fits = run.place(name), run.fits(model)
-    fit = fits.isel(curve=place).sel(statistic="best_fit")
-    values = {parameter: float(fit[parameter]) for parameter in fits.attrs["parameters"]}
+    fit = by_number(fits.isel(curve=place).sel(statistic="best_fit"))
+    names = run.definition(model).for_bands(Bands.in_attributes(run.results.attrs)).names
+    values = {parameter: float(fit[parameter]) for parameter in names}
     if np.isnan(list(values.values())).any():
         status = Status(int(run.results["status"].sel(model=run.name_of(model))[place]))
         raise InputError(
@@ -153,9 +198,9 @@ def draw_prediction(
         axes.set_xlim(window)
 
 
-def _spelled(model: Model, values: dict[str, float]) -> str:
+def _spelled(parameters: Sequence[Parameter], values: dict[str, float]) -> str:
     words = []
-    for parameter in model.parameters:
+    for parameter in parameters:
         digits = ".2f" if parameter.name == "mean" else ".4g"
         units = {"1": "", "day": " d", "mag day-0.5": " mag/√d"}.get(parameter.units)
         units = literal(f" {parameter.units}".rstrip()) if units is None else units

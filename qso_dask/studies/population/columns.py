@@ -13,7 +13,7 @@ from scipy.linalg import eigvalsh
 
 from qso_dask.analysis.parameters import numbers, redshifts
 from qso_dask.analysis.trends import named_column
-from qso_dask.curves.bands import WAVELENGTHS
+from qso_dask.curves.bands import WAVELENGTHS, Bands
 from qso_dask.curves.cleaning import MAD_TO_SIGMA
 from qso_dask.curves.curve import MIN_EPOCHS
 from qso_dask.curves.rows import Floats, Indices
@@ -43,7 +43,8 @@ def column(results: xr.Dataset, name: str) -> Floats:
         return np.log10(np.where(values > 0, values, np.nan))
     elif name == "rest_wavelength":
         redshift, wavelength = redshifts(results), WAVELENGTHS.get(results.attrs["band"])
-        if redshift is None or wavelength is None:
+        wavelength = results.attrs.get("wavelengths", [wavelength])[0]
+        if redshift is None or not wavelength:
             raise InputError("rest_wavelength needs a run with redshifts, in a band such as g or V")
         values = wavelength / (1 + redshift.values)
     else:
@@ -94,6 +95,7 @@ class Design:
     """1 + redshift; or 1 for all, in the observer's frame."""
     rest_frame: bool
     left_out: dict[str, int]
+    bands: Bands | None
 
     @classmethod
     def of(cls, results: xr.Dataset, against: Any, errors: Any) -> Self:
@@ -127,6 +129,7 @@ class Design:
             stretch=np.ones(usable.sum()) if redshift is None else 1 + redshift.values[usable],
             rest_frame=redshift is not None,
             left_out=left_out,
+            bands=Bands.in_attributes(results.attrs),
         )
         design._check_distinct()
         return design

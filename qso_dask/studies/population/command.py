@@ -16,7 +16,7 @@ from qso_dask.inference.learning import FIRST_CURVES
 from qso_dask.models.model import Model
 from qso_dask.models.parts import JitterAndLaterOutliers
 from qso_dask.models.priors import OU_STEMS
-from qso_dask.models.registry import MODELS, select_models
+from qso_dask.models.registry import BAND_MODELS, MODELS, select_for
 from qso_dask.options import (
     Client,
     Cluster,
@@ -60,8 +60,13 @@ def population(
         ),
     ] = None,
     model: Annotated[
-        Any, _text("Any model that has a sigma and a tau.", "NAME", "str or Model")
-    ] = "ou_robust",
+        Any,
+        _text(
+            "Any with a sigma and a tau (default ou_robust; of several bands, bands_disc).",
+            "NAME",
+            "str or Model",
+        ),
+    ] = None,
     *,
     errors: Annotated[
         Any,
@@ -113,7 +118,7 @@ def population(
         withdraw(STUDY, folder)
         with session.keeping_workers():
             session.activity.note = "Fitting the population"
-            draws = Draws(design, chosen, priors, seed, compute)
+            draws = Draws(design, chosen.for_bands(design.bands), priors, seed, compute)
             fit, kinds = fit_relations(draws, places, math.ceil(effort)), Shares([], 0, [])
             if shares:
                 periodic, first = MODELS["sinusoid_ou_jitter"], np.sort(shuffled[:FIRST_CURVES])
@@ -155,7 +160,12 @@ def population(
 
 
 def _model(given: Any, store: ResultStore) -> Model:
-    model, *others = select_models(given, store.definitions())
+    if given is None:
+        # Unlike that of bands_echo, the response of these is the same for either sign of the lag.
+        able = (BAND_MODELS[name] for name in ("bands_disc", "bands_lag"))
+        given = next((own for own in able if not own.objection(store.bands)), None)
+        given = given or ("bands_ou" if store.bands else "ou_robust")
+    model, *others = select_for(given, store.bands, store.definitions())
     if others or not {*OU_STEMS} <= {*model.process.names}:
         raise InputError(
             f"--model must be one model that has a sigma and a tau, such as ou_robust, ou or dho; "

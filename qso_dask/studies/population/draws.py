@@ -16,25 +16,35 @@ from qso_dask.inference.learning import refuse_artefact
 from qso_dask.inference.plan import USUAL_EPOCHS
 from qso_dask.inference.posterior import find_posterior
 from qso_dask.inference.settings import EstimatorSettings
-from qso_dask.models.families import Flat, LogNormal, plain
+from qso_dask.models.families import Flat, LogNormal, Normal, plain
 from qso_dask.models.model import Model
 from qso_dask.models.priors import OU_STEMS, Priors
 from qso_dask.studies.population.columns import Design
 
 DRAWS = 256
-"""For each curve, at the usual effort; twice as many where the photometry is fitted too."""
+"""For each curve, at the usual effort; twice as many where other parameters are fitted too."""
 COPIES = 4
 """Draws of all the parameters, from which copies of the curve are simulated."""
 TO_REST_FRAME = np.array([0.5, -1.0])
 """The powers of 1 + redshift that multiply sigma and tau."""
 
-_TRIAL = np.dtype([("row", "i8"), ("centre", "f4", 2), ("width", "f4", 2), ("tie", "f4")])
-"""The interim prior on log10 of sigma and tau, in the observer's frame; `tie` correlates them."""
+_TRIAL = np.dtype(
+    [("row", "i8"), ("centre", "f4", 2), ("width", "f4", 2), ("tie", "f4"), ("lag", "f4", 2)]
+)
+"""The interim prior in the observer's frame: on log10 of sigma and tau, which `tie` correlates;
+and the centre and width of that on any lag."""
 _TARGET_ERROR, _MOST_OUTLIERS = 0.05, 0.5
 _BLOCK_DRAWS, _KEPT_VALUES = 2**19, 2**25
 
+Others = Sequence[Mapping[str, Any]]
+"""The priors of the parameters that depend on no column, in groups that share a tail."""
 Compute = Callable[[Sequence[tuple[Any, Any]], str], list[Outcomes]]
 """Does some experiments' trials on the workers, under the name of a stage."""
+
+
+def has_lag(model: Model) -> bool:
+    """A lag is drawn as it is, and all else as log10."""
+    return model.takes_bands and "lag" in model.names
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +53,7 @@ class InterimDraws:
 
     model: Model
     priors: Priors
-    photometry: Mapping[str, Any]
-    """The interim priors of the model's errors."""
+    others: Others
     seed: int
     effort: int
 
@@ -52,11 +61,12 @@ class InterimDraws:
 
     @property
     def size(self) -> int:
-        return DRAWS * self.effort * (2 if self.photometry else 1)
+        return DRAWS * self.effort * (2 if self.others else 1)
 
     @property
     def stems(self) -> tuple[str, ...]:
-        return (*OU_STEMS, *self.photometry)
+        lag = ["lag"] * has_lag(self.model)
+        return (*OU_STEMS, *lag, *(name for group in self.others for name in group))
 
     @property
     def outputs(self) -> Sequence[str]:
@@ -64,7 +74,10 @@ class InterimDraws:
         return ["weight of the first half", *drawn, *self.model.names * COPIES]
 
     def describe(self) -> Any:
-        model, interim = self.model, {stem: plain(own) for stem, own in self.photometry.items()}
+        model, interim = (
+            self.model,
+            {n: plain(x) for group in self.others for n, x in group.items()},
+        )
         priors = self.priors.describe(model) | interim
         return [self.label, model.describe(), priors, self.seed, self.effort, self.size]
 
@@ -74,7 +87,10 @@ class InterimDraws:
 
     def __call__(self, curve: LightCurve, trial: np.void) -> Any:
         model, centre, width, tie = self.model, trial["centre"], trial["width"], float(trial["tie"])
-        priors = self.priors.for_model(model, curve.baseline) | {"mean": Flat(), **self.photometry}
+        priors = self.priors.for_model(model, curve.baseline) | {"mean": Flat()}
+        priors |= {name: own for group in self.others for name, own in group.items()}
+        if lagged := has_lag(model):
+            priors["lag"] = Normal(mean=trial["lag"][0], sd=trial["lag"][1])
         for k, stem in enumerate(OU_STEMS):
             priors[stem] = LogNormal(log10_mean=centre[k], log10_sd=width[k])
         names = [parameter.name for parameter in model.noise]
@@ -95,6 +111,8 @@ class InterimDraws:
         drawn = points.noise[rows]
         # Evenly spread along tau, of which a curve knows least, few draws stand for many.
         order, half = np.argsort(drawn[1]), self.size // 2
+        if lagged:
+            order = order[np.lexsort((drawn[2, order], np.arange(len(order)) * 16 // len(order)))]
         halves = order[np.argsort(order % 2 == 1, kind="stable")]
         running = weight[halves].reshape(2, -1).cumsum(axis=1)
         rng = np.random.default_rng([self.seed, curve.digest])
@@ -104,7 +122,9 @@ class InterimDraws:
         whole = found.integrand.likelihood.to_values(
             points.take(chosen[rng.integers(self.size, size=COPIES)])
         )
-        parts = running[0, -1:], np.log10(drawn[:, chosen]).ravel(), whole.T.ravel()
+        scales = np.not_equal(self.stems, "lag")[:, None]
+        drawn = np.log10(drawn[:, chosen], out=drawn[:, chosen], where=scales)
+        parts = running[0, -1:], drawn.ravel(), whole.T.ravel()
         return np.concatenate(parts, dtype=np.float32)
 
 
@@ -146,16 +166,19 @@ class Draws:
         self._kept: list[Block] | None = None
 
     def draw(
-        self, places: Indices, interim: Bell, photometry: Mapping[str, Any], effort: int, stage: str
+        self, places: Indices, bells: Sequence[Bell], others: Others, effort: int, stage: str
     ) -> None:
-        """Draw for these curves, under these interim priors. The first is in the rest frame."""
-        trials = np.empty(len(places), _TRIAL)
+        """Draw for these curves. `bells` are the interim priors of sigma and tau and of any lag."""
+        trials, (interim, *lags) = np.zeros(len(places), _TRIAL), bells
+        for _, centre, variance in lags:
+            pair = np.broadcast_arrays(centre[..., 0], np.sqrt(variance[..., 0, 0]))
+            trials["lag"] = (np.transpose(pair) * self.design.stretch[places, None]).round(3)
         width = np.sqrt(np.diagonal(interim.covariance, 0, -2, -1))
         trials["row"], trials["width"] = self.design.rows[places], width.round(3).clip(0.002, 3)
         trials["centre"] = (interim.centre - self.shift(places)).round(3).clip(-10, 10)
         trials["tie"] = (interim.covariance[..., 0, 1] / width.prod(axis=-1)).round(3)
         seed = (self._seed + len(self.rounds)) % 2**63
-        experiment = InterimDraws(self.model, self._priors, photometry, seed, effort)
+        experiment = InterimDraws(self.model, self._priors, others, seed, effort)
         (outcomes,) = self._compute([(experiment, trials)], stage)
         self._latest[places], self._kept = len(self.rounds), None
         self.rounds.append(_Round(places, trials, experiment, outcomes))
@@ -199,9 +222,13 @@ class Draws:
         width = trials["width"].astype(float)
         ties = np.where(np.eye(2, dtype=bool), 1, trials["tie"][:, None, None])
         interim = [[Bell(1.0, trials["centre"] + shift, ties * width[:, None] * width[:, :, None])]]
-        interim += [bells_of([*made.photometry.values()])] if made.photometry else []
         draws = draws.reshape(len(places), -1, made.size).copy()
         draws[:, :2] += shift[:, :, None]
+        if has_lag(self.model):
+            stretch = self.design.stretch[places, None]
+            draws[:, 2], lag = draws[:, 2] / stretch, trials["lag"] / stretch
+            interim.append([Bell(1.0, lag[:, :1], lag[:, 1:, None] ** 2)])
+        interim += [bells_of([*group.values()]) for group in made.others]
         sample = Sample.under(interim, draws, terms=terms, doubt=doubt)
         halves = np.log(2 * np.hstack((first, 1 - first)).clip(1e-9))
         sample.log_interim[:] -= halves.repeat(made.size // 2, axis=1)

@@ -18,6 +18,7 @@ from qso_dask.studies.population.tables import frame_name, tables
 _LABELS = {
     "log10_tau": r"log$_{10}$ $\tau$ (days)",
     "log10_sf_inf": r"log$_{10}$ SF$_\infty$ (mag)",
+    "lag": "lag (days)",
 }
 _MARGINS = style.Margins(left=0.65, bottom=0.45, gap=0.1, top=0.1)
 _POINTS: dict[str, Any] = {"fmt": "o", "ms": 3, "elinewidth": 0.7}
@@ -49,7 +50,7 @@ def section(run: Run) -> Section:
 
 def figures(found: Findings) -> dict[str, Captioned]:
     makers = {
-        "relations": (_relations, found.pivots),
+        "relations": (_relations, found.offsets),
         "shares": (_shares, found.shares),
         "structure-function": (_structure_function, found.structure_function),
         "power-spectrum": (_power_spectrum, found.power_spectrum),
@@ -63,10 +64,14 @@ def _width(columns: int) -> float:
 
 
 def _relations(found: Findings) -> Captioned:
-    shape, offsets = (len(_LABELS), len(found.pivots)), pd.DataFrame(found.offsets)
-    figure, grid = style.panels(_width(shape[1]), 4.2, shape, _MARGINS, sharex="col", sharey="row")
+    offsets = pd.DataFrame(found.offsets)
+    labels = {name: own for name, own in _LABELS.items() if name in offsets["parameter"].values}
+    shape = len(labels), len(found.pivots)
+    figure, grid = style.panels(
+        _width(shape[1]), 2.1 * shape[0], shape, _MARGINS, sharex="col", sharey="row"
+    )
     values = found.frame("relations").set_index(["parameter", "term"])["value"]
-    for row, (parameter, label) in zip(grid, _LABELS.items(), strict=True):
+    for row, (parameter, label) in zip(grid, labels.items(), strict=True):
         row[0].set_ylabel(label)
         for axes, (name, pivot) in zip(row, found.pivots.items(), strict=True):
             own = offsets[(offsets["parameter"] == parameter) & (offsets["column"] == name)]

@@ -43,7 +43,12 @@ def relations(fit: Fit, baseline: Floats) -> dict[str, Any]:
         "left_out": fit.draws.left_out,
         "pivots": dict(zip(design.names, design.pivots.tolist(), strict=True)),
         "errors": {name: size for name, size in zip(design.names, sizes, strict=False) if size},
-        "photometry": {stem: 10**own.log10_mean for stem, own in fit.photometry().items()},
+        "photometry": {
+            name: 10**own.log10_mean
+            for group in fit.others()
+            for name, own in group.items()
+            if not name.startswith("gain")
+        },
         "relations": [dict(zip(names, row, strict=True)) for row in rows],
         "covariance": found.covariance.tolist(),
         "offsets": list(_offsets(fit)),
@@ -63,10 +68,10 @@ def _offsets(fit: Fit) -> Iterator[dict[str, Any]]:
                 continue
             covariance = np.linalg.pinv(pulls.T @ pulls)
             about = {"column": name, "from": low, "to": high, "value": values[group == k].mean()}
-            for quantity, powers in QUANTITIES.items():
+            for parameter, powers in fit.reported.items():
                 offset = powers @ covariance @ pulls.sum(axis=0)
                 error = np.sqrt(powers @ covariance @ powers)
-                yield about | {"parameter": f"log10_{quantity}", "offset": offset, "error": error}
+                yield about | {"parameter": parameter, "offset": offset, "error": error}
 
 
 def objects(fit: Fit, n_stored: int) -> dict[str, Any]:

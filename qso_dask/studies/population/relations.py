@@ -1,7 +1,7 @@
 """How sigma and tau go with the columns: the fit, its errors, and each curve's place in it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,14 +9,12 @@ from scipy.optimize import approx_fprime
 
 from qso_dask.curves.rows import Floats, Indices
 from qso_dask.errors import InputError
-from qso_dask.inference.hierarchy import Bell, Component, Group, Hyperprior, Population, bells_of
+from qso_dask.inference.hierarchy import Bell, Population
 from qso_dask.inference.prediction import LEVELS
-from qso_dask.inference.tailed import expected_priors, tailed
-from qso_dask.models.families import HeavyLogNormal, LogNormal
-from qso_dask.models.model import Model
-from qso_dask.models.priors import OU_STEMS, load_priors
-from qso_dask.studies.population.columns import Design, check_enough
-from qso_dask.studies.population.draws import Draws
+from qso_dask.inference.tailed import expected_priors
+from qso_dask.studies.population.columns import check_enough
+from qso_dask.studies.population.draws import Draws, Others, has_lag
+from qso_dask.studies.population.family import broad_others, family, unknown
 from qso_dask.text import counted
 
 QUANTITIES = {"sigma": (1.0, 0.0), "tau": (0.0, 1.0), "sf_inf": (1.0, 0.5)}
@@ -24,13 +22,6 @@ QUANTITIES = {"sigma": (1.0, 0.0), "tau": (0.0, 1.0), "sf_inf": (1.0, 0.5)}
 LARGEST_NOISE = 0.3
 """The Monte Carlo error may be this share of a stated error, which it then raises by 4%."""
 
-_SLOPE = Hyperprior(0.0, doubt=2.0)
-"""In dex for a standard deviation of the column. The intercepts' priors are as wide."""
-_LOG_WIDTH = Hyperprior(math.log(0.3), doubt=1.0, low=math.log(0.005), high=math.log(3.0))
-_CORRELATION = Hyperprior(0.0, doubt=1.0, low=-3.0, high=3.0)
-_OUTLIER_FRACTION = LogNormal(log10_mean=-2.2, log10_sd=0.8)
-_LEAST_WIDTH = math.log(0.22)
-"""Of the population of jitter and of outliers. A narrower one would only cost draws."""
 _PILOTS = 150, 400
 _WIDER = 1.1
 """An interim prior, next to the population that is expected."""
@@ -62,12 +53,21 @@ class Fit:
     point: Floats
 
     def __post_init__(self) -> None:
-        size, self.component = len(self.draws.design.rows), self.population.groups[0].fitted[0]
-        self._own = slice(len(self.component.hyperpriors))
+        size, model = len(self.draws.design.rows), self.draws.model
+        places = [
+            own.astype(int) for (own,) in self.population.split(np.arange(0.0, len(self.point)))
+        ]
+        parts = [group.fitted[0] for group in self.population.groups]
+        self._related = list(zip(parts, places, strict=True))[: 1 + has_lag(model)]
+        """The components that depend on the columns, and the places of their hyperparameters."""
+        self._others = list(zip(broad_others(model), places[len(self._related) :], strict=True))
+        self.reported = {f"log10_{name}": (*own, 0.0) for name, own in QUANTITIES.items()}
+        """The multiples of log10 sigma, log10 tau and the lag that make each."""
+        self.reported |= {"lag": (0.0, 0.0, 1.0)} if has_lag(model) else {}
         self.effective, self.log_tau = np.full((2, size), np.nan)
         """Each curve's number of effective draws, and its posterior mean of log10 tau."""
-        self.pulls = np.full((size, 2), np.nan)
-        """The slopes of each curve's ln evidence in the population's centre."""
+        self.pulls = np.zeros((size, 3))
+        """The slopes of each curve's ln evidence in the centres of those three."""
         self._measure()
 
     def _measure(self) -> None:
@@ -80,15 +80,15 @@ class Fit:
             weighed, scores = population.scores(point, block.sample)
             total = scores.sum(axis=0)
             for row, step in zip(curvature, steps, strict=True):
-                row += (
-                    total - population.scores(point + step, block.sample)[1].sum(0)
-                ) / step.sum()
+                moved = population.scores(point + step, block.sample)[1].sum(axis=0)
+                row += (total - moved) / step.sum()
             one, other = (population.scores(point, half)[1] for half in block.halves())
             noise += (one - other).T @ (one - other) / 4
             bias += (one + other).sum(axis=0) / 2 - total
             self.effective[block.places] = 1 / np.square(weighed.weight).sum(axis=1)
             self.log_tau[block.places] = np.vecdot(block.sample.draws[:, 1], weighed.weight)
-            self.pulls[block.places] = scores[:, [0, block.sample.terms.shape[1]]]
+            centres = [0, block.sample.terms.shape[1], *(own[0] for _, own in self._related[1:])]
+            self.pulls[block.places, : len(centres)] = scores[:, centres]
         free = np.isclose(point, population.limits, atol=1e-3).sum(axis=0) == 0
         inverse, own = 0 * information, np.ix_(free, free)
         curvature = (curvature + curvature.T)[own] / 2
@@ -103,41 +103,55 @@ class Fit:
         found = self.estimates()
         return float((found.noise / np.sqrt(found.covariance.diagonal() + 1e-30)).max())
 
-    def expected(self, places: Any) -> Bell:
-        """The population at these curves' columns, widened by the doubt about the fit."""
+    def expected(self, places: Any) -> list[Bell]:
+        """Sigma and tau, and any lag, at these curves' columns; widened by the doubt of the fit."""
         terms, doubt = self.draws.design.terms(places)
-        bell, size = self.component.bell(self.point[self._own], terms, doubt), terms.shape[1]
-        blocks = self.covariance[: 2 * size, : 2 * size].reshape(2, size, 2, size)
-        of_centre = np.einsum("ns,isjt,nt->nij", terms, blocks, terms, optimize=True)
-        return Bell(1.0, bell.centre, bell.covariance + of_centre)
+        bells, size = [], terms.shape[1]
+        for component, own in self._related:
+            bell, count = component.bell(self.point[own], terms, doubt), len(component.log_widths)
+            blocks = self.covariance[own][:, own][: count * size, : count * size]
+            blocks = blocks.reshape(count, size, count, size)
+            of_centre = np.einsum("ns,isjt,nt->nij", terms, blocks, terms, optimize=True)
+            centre = np.broadcast_to(bell.centre, (len(terms), count))
+            bells.append(Bell(1.0, centre, bell.covariance + of_centre))
+        return bells
 
-    def interim(self, places: Indices) -> Bell:
-        """A prior under which to draw these curves, wide enough to cover the true population."""
-        bell, doubt = (
+    def interim(self, places: Indices) -> list[Bell]:
+        """Priors under which to draw these curves, wide enough to cover the true population."""
+        (pair, *lags), doubt = (
             self.expected(places),
-            np.sqrt(self.covariance.diagonal()[self._own][-3:]).clip(max=0.5),
+            np.sqrt(self.covariance.diagonal()).clip(max=0.5),
         )
-        wider = _WIDER * np.exp(doubt[:2])
-        looser = np.where(np.eye(2, dtype=bool), 1, 1 - 1.6 * doubt[2])
-        return bell._replace(covariance=bell.covariance * np.outer(wider, wider) * looser)
+        *widths, tie = doubt[self._related[0][1][-3:]]
+        wider, looser = _WIDER * np.exp(widths), np.where(np.eye(2, dtype=bool), 1, 1 - 1.6 * tie)
+        factors = [np.outer(wider, wider) * looser]
+        factors += [(_WIDER * np.exp(doubt[own[-1]])) ** 2 for _, own in self._related[1:]]
+        pairs = zip((pair, *lags), factors, strict=True)
+        return [bell._replace(covariance=bell.covariance * own) for bell, own in pairs]
 
-    def photometry(self) -> dict[str, HeavyLogNormal]:
-        """The fitted population of the parameters of the model's errors, if it has any."""
-        if not (stems := list(_broad_photometry(self.draws.model))):
-            return {}
-        bells = self.population.mixtures(self.point, next(self.draws.samples()))[1]
-        return expected_priors(stems, bells, self.population.split(self.covariance.diagonal())[1])
+    def others(self) -> Others:
+        """The fitted population of the parameters that depend on no column."""
+        mixtures = self.population.mixtures(self.point, next(self.draws.samples()))
+        return [
+            expected_priors(list(priors), bells, [self.covariance.diagonal()[own]])
+            for (priors, own), bells in zip(
+                self._others, mixtures[len(self._related) :], strict=True
+            )
+        ]
 
     def estimates(self) -> Estimates:
-        design, powers = self.draws.design, np.array([*QUANTITIES.values()])
-        terms = ["intercept", *design.names, "scatter"]
-        labels = [(f"log10_{name}", term) for name in QUANTITIES for term in terms]
+        design, powers = self.draws.design, np.array([*self.reported.values()])
+        terms, amplitudes = ["intercept", *design.names, "scatter"], self._amplitudes()
+        labels = [(name, term) for name in self.reported for term in terms]
 
         def reported(point: Floats) -> Floats:
-            coefficients, covariance = self.component.unpack(point)
-            scatter = np.sqrt((powers @ covariance @ powers.T).diagonal())
-            table = np.column_stack((powers @ design.at_pivots(coefficients), scatter))
-            return np.append(table, math.tanh(point[self._own][-1]))
+            rows, spread = np.zeros((3, len(terms) - 1)), np.zeros((3, 3))
+            for (component, own), part in zip(self._related, (slice(2), slice(2, 3)), strict=False):
+                rows[part], spread[part, part] = component.unpack(point[own])
+            scatter = np.sqrt((powers @ spread @ powers.T).diagonal())
+            table = np.column_stack((powers @ design.at_pivots(rows), scatter))
+            tie = math.tanh(point[self._related[0][1][-1]])
+            return np.array([*table.ravel(), tie, *(own @ point for own in amplitudes.values())])
 
         value, slopes = reported(self.point), approx_fprime(self.point, reported)
         covariance = slopes @ self.covariance @ slopes.T
@@ -146,19 +160,36 @@ class Fit:
             own = np.ix_(table[:, :-1].ravel(), table[:, :-1].ravel())
             covariance[own] += design.correction_covariance(value[table[:, 1:-1]])
         return Estimates(
-            [*labels, ("log10_tau", "correlation")],
+            [*labels, ("log10_tau", "correlation"), *amplitudes],
             value,
             covariance,
             np.sqrt((slopes @ self.noise @ slopes.T).diagonal()),
             np.sqrt(slopes**2 @ self.population.doubt**2),
         )
 
+    def _amplitudes(self) -> dict[tuple[str, str], Floats]:
+        """Each band's gain, and their slope with wavelength, as multiples of the hyperparameters.
+
+        An object's bands share its redshift, so that slope holds in the rest frame too.
+        """
+        if not (bands := self.draws.design.bands):
+            return {}
+        gains = np.eye(len(self.point))[self._others[0][1][1 : len(bands.names)]]
+        found = {
+            (f"log10_gain_{n}", "intercept"): own
+            for n, own in zip(bands.names[1:], gains, strict=True)
+        }
+        if all(bands.wavelengths) and len(set(bands.wavelengths)) > 1:
+            redder = np.log10(bands.wavelengths[1:]) - math.log10(bands.wavelengths[0])
+            found["log10_amplitude", "log10_rest_wavelength"] = redder @ gains / (redder @ redder)
+        return found
+
     def objects(self) -> Any:
         """Log10 of each curve's percentiles in the rest frame, over (curve, quantity, level)."""
         found = np.full((len(self.pulls), len(QUANTITIES), len(LEVELS)), np.nan, np.float32)
         for places, sample, _ in self.draws:
-            others = self.population.mixtures(self.point, sample)[1:]
-            weight = sample.weigh([[self.expected(places)], *others]).weight
+            others = self.population.mixtures(self.point, sample)[len(self._related) :]
+            weight = sample.weigh([*([own] for own in self.expected(places)), *others]).weight
             for k, powers in enumerate(QUANTITIES.values()):
                 found[places, k] = _percentiles(np.vecmat(powers, sample.draws[:, :2]), weight)
         return found
@@ -171,45 +202,25 @@ def _percentiles(values: Floats, weight: Floats) -> Floats:
     return np.take_along_axis(values, np.take_along_axis(order, ranks, 1), 1)
 
 
-def _broad_photometry(model: Model) -> dict[str, Any]:
-    broad = load_priors("broad").parameters | {"outlier_fraction": _OUTLIER_FRACTION}
-    return {parameter.stem: broad[parameter.stem] for parameter in model.errors.parameters}
-
-
-def _family(design: Design, photometry: dict[str, Any]) -> Population:
-    """The photometry is fitted too: a prior on it that is off would bias sigma and the scatters."""
-    broad: Any = load_priors("broad").parameters
-    slopes = [_SLOPE] * len(design.names)
-    rows = [[_SLOPE._replace(expected=broad[stem].log10_mean), *slopes] for stem in OU_STEMS]
-    groups = [Group([Component(rows, [_LOG_WIDTH] * 2, _CORRELATION)])]
-    if photometry:
-        (([core], tail),) = tailed([list(photometry)], photometry, minority=False).groups
-        pairs = zip(photometry, core.log_widths, strict=True)
-        widths = [own if s == "error_scale" else own._replace(low=_LEAST_WIDTH) for s, own in pairs]
-        groups.append(Group([replace(core, log_widths=widths)], tail))
-    return Population(groups)
-
-
 def fit_relations(draws: Draws, shuffled: Indices, effort: int) -> Fit:
     """A few of the `shuffled` places show where to draw them all; then until the error is small."""
-    design, broad = draws.design, load_priors("broad").parameters
-    photometry = _broad_photometry(draws.model)
-    population, everything = _family(design, photometry), np.arange(len(design.rows))
+    design, model = draws.design, draws.model
+    population, everything = family(model, len(design.names)), np.arange(len(design.rows))
 
     def fitted(start: Floats) -> Fit:
         check_enough(draws.count, len(design.names), draws.left_out)
         return Fit(draws, population, population.best(start, draws.samples)[0])
 
-    def drawn_again(places: Indices, interim: Bell, effort: int, stage: str) -> Fit:
-        draws.draw(places, interim, fit.photometry(), effort, stage)
+    def drawn_again(places: Indices, interim: list[Bell], effort: int, stage: str) -> Fit:
+        draws.draw(places, interim, fit.others(), effort, stage)
         return fitted(fit.point)
 
-    (unknown,), (few, more) = bells_of([broad[stem] for stem in OU_STEMS]), _PILOTS
-    draws.draw(np.sort(shuffled[:few]), unknown, photometry, 1, "Finding the population")
-    fit, places = (
-        fitted(population.expected),
-        np.sort(shuffled[: max(more, min(len(shuffled) // 6, 8 * more))]),
+    few, more = _PILOTS
+    draws.draw(
+        np.sort(shuffled[:few]), unknown(model), broad_others(model), 1, "Finding the population"
     )
+    fit = fitted(population.expected)
+    places = np.sort(shuffled[: np.clip(len(shuffled) // 6, more, 8 * more)])
     fit = drawn_again(places, fit.interim(places), 1, "Closing in on it")
     places = everything
     for number in range(_ROUNDS):

@@ -61,7 +61,7 @@ _CONFUSED = 0.2
 @dataclass(frozen=True, eq=False)
 class _KindDraws(PosteriorDraws):
     def posterior(self, curve: LightCurve) -> Posterior:
-        priors, general = self.priors, self.priors.parameters
+        priors, general, curve = self.priors, self.priors.parameters, curve.only(0)
         if self.model == _TREND:
             slow = LogUniform(low=curve.baseline / MIN_CYCLES, high=MIN_CYCLES * curve.baseline)
             priors = priors.model_copy(update={"parameters": general | {"period": slow}})

@@ -12,6 +12,7 @@ from qso_dask.curves.rows import ROW, Block, Floats, Indices, block_bounds
 from qso_dask.curves.store import CurveStore
 from qso_dask.kernels.ensemble import pair_sums
 from qso_dask.models.priors import OU_STEMS
+from qso_dask.models.registry import MODELS
 from qso_dask.models.simulation import simulate_mags
 from qso_dask.studies.population.draws import COPIES
 from qso_dask.studies.population.relations import Fit
@@ -52,11 +53,16 @@ class Ensemble:
         self.places = places = np.sort(places[: max(room, 10 * _FEWEST_CURVES)])
         rng, model, parts = np.random.default_rng(seed), fit.draws.model, []
         values = _copied_parameters(fit, places, rng)
+        if design.bands:  # the reference alone is an OU process
+            names, model = model.names, MODELS["ou_jitter"]
+            values[..., names.index("sigma")] *= np.hypot(1, values[..., names.index("own")])
+            values = values[..., [0, *map(names.index, model.names[1:])]]
         for start, stop in block_bounds(sizes[places]):
             own, stretch = (
                 curves.pick(design.rows[places[start:stop]]),
                 design.stretch[places[start:stop]],
             )
+            own = [curve.only(0) for curve in own]
             mags = [[curve.mag for curve in own]]
             for table in values[start:stop].swapaxes(0, 1).tolist():
                 named = (dict(zip(model.names, row, strict=True)) for row in table)
@@ -114,7 +120,7 @@ def _copied_parameters(fit: Fit, places: Indices, rng: np.random.Generator) -> F
     for block in draws:
         _, ours, theirs = np.intersect1d(places, block.places, return_indices=True)
         values[ours] = block.copies[theirs]
-    bell = fit.expected(places)
+    bell = fit.expected(places)[0]
     scatter = np.linalg.cholesky(bell.covariance) @ rng.standard_normal((len(places), 2, COPIES))
     logs = (bell.centre - draws.shift(places))[:, None] + scatter.swapaxes(1, 2)
     values[..., [draws.model.names.index(stem) for stem in OU_STEMS]] = 10**logs

@@ -5,6 +5,11 @@ from qso_dask.options import OpenRun, public
 from qso_dask.studies.population.columns import left_out_sentence
 from qso_dask.studies.population.results import Findings, open_findings
 
+_OF_BANDS = (
+    "Sigma, the shares and the spectrum are those of the reference band, and a gain is a band's "
+    "amplitude over that. The lag, in days, is the ensemble's mean; of bands_disc, in the reddest."
+)
+
 
 @public
 def population_tables(run: OpenRun) -> list[Table]:
@@ -44,7 +49,9 @@ def _relations(found: Findings) -> Table:
         + "The scatter is intrinsic, in dex, and the correlation is that of the scatters of "
         "log10_sigma and log10_tau. Each error is one standard deviation, and includes that of "
         "the Monte Carlo.",
-        *[f"The photometry is fitted too; a usual curve has {usual}."] * bool(usual),
+        *[f"The other parameters' population is fitted too; a usual curve has {usual}."]
+        * bool(usual),
+        *[_OF_BANDS] * any(row["parameter"].startswith("log10_gain") for row in found.relations),
         left_out_sentence(found.left_out),
     ]
     return Table(

@@ -21,6 +21,8 @@ from qso_dask.studies.survey.priors import Choice, check_agrees, check_scans, ru
 
 if TYPE_CHECKING:
     from qso_dask.curves.store import CurveStore
+    from qso_dask.engine.session import Session
+    from qso_dask.runs.resume import Work
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +72,18 @@ class Request:
         from qso_dask.studies.ingest.sources import read_source
 
         return read_source(self.source, staging.curves, self.reading, display)
+
+    def prepare(self, session: Session) -> Work:
+        """Read the curves, settle the priors, and make the session's folder hold the run."""
+        curves = self.read(self.folder.staging, session.display)
+
+        from qso_dask.runs.resume import open_run
+        from qso_dask.studies.survey.learning import priors_from_survey
+
+        learn = partial(priors_from_survey, session, curves, self.settings.seed)
+        methods, origin = self.methods(curves, session.display, learn)
+        session.activity.note = "Preparing the run"
+        return open_run(self.folder, curves, methods, origin)
 
     def methods(
         self, curves: CurveStore, display: Display, learn: Callable[[Choice], Priors]

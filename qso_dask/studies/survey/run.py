@@ -3,7 +3,6 @@
 The slow imports wait inside the functions, so that local workers start up alongside them.
 """
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -38,7 +37,7 @@ if TYPE_CHECKING:
 
     from qso_dask.runs.progress import Progress
 
-_PRIORS = Option(
+PRIORS = Option(
     "auto takes those that the catalogue names, or else learns them from the survey; under 20 "
     "curves get broad. The others are stripe82, broad, learn, calibrate or a priors file.",
     "auto|NAME|FILE",
@@ -53,7 +52,7 @@ def run(
     out: Annotated[PathName, output("The run's folder: new, or one to resume.", "RUN")],
     *,
     models: ModelsToCompute = DEFAULT_MODELS,
-    priors: Annotated[Any, _PRIORS] = "auto",
+    priors: Annotated[Any, PRIORS] = "auto",
     prior_width: Annotated[
         float, Option("Scale the width of every log-normal prior.", "FACTOR")
     ] = 1.0,
@@ -112,18 +111,10 @@ def run(
 
 
 def _compute(request: Request, session: Session) -> Progress:
-    folder, display = request.folder, session.display
-    curves = request.read(folder.staging, display)
+    work = request.prepare(session)
 
-    from qso_dask.runs.resume import open_run
     from qso_dask.studies.survey.compute import compute
-    from qso_dask.studies.survey.learning import priors_from_survey
     from qso_dask.studies.survey.tables import conclude
 
-    learn = partial(priors_from_survey, session, curves, request.settings.seed)
-    methods, origin = request.methods(curves, display, learn)
-    session.activity.note = "Preparing the run"
-    work = open_run(folder, curves, methods, origin)
-    del curves, learn
-    conclude(folder, done := compute(session, work, request.retry), display)
+    conclude(request.folder, done := compute(session, work, request.retry), session.display)
     return done
