@@ -34,7 +34,8 @@ def methods(run: Run, model: str) -> dict[str, str]:
 
 
 def _numbers(prior: dict[str, Any]) -> str:
-    return ", ".join(f"{k} {x:.10g}" for k, x in prior.items() if k not in ("family", "tails"))
+    numbers = {k: x for k, x in prior.items() if k not in ("family", "tails") and x is not None}
+    return ", ".join(f"{k} {x:.10g}" for k, x in numbers.items())
 
 
 def grouped(entries: dict[str, dict[str, Any]]) -> dict[tuple[str, Any], str]:

@@ -17,7 +17,7 @@ from qso_dask.kernels.jit import Floats
 from qso_dask.models.families import HeavyLogNormal, LogNormal, Prior, Rayleigh
 from qso_dask.models.model import Model
 from qso_dask.models.priors import PAPER_PERIODS, Priors, load_priors, survey_priors
-from qso_dask.models.registry import BAND_MODELS, MODELS
+from qso_dask.models.registry import MODELS
 
 FIRST_CURVES = 100
 """Every model learns from so many curves. Only `ou_robust` goes on to the whole sample."""
@@ -151,10 +151,10 @@ def learn_priors(
     return _assembled(broad if fast else survey_priors(period_range), learned, error)
 
 
-def learn_band_priors(draw: Draw, seed: int) -> Priors:
-    """Those of the models of several bands, under `bands_ou`. A lag's are not learned."""
+def learn_band_priors(draw: Draw, seed: int, model: Model) -> Priors:
+    """Those of the models of several bands, under one of them. A lag's are not learned."""
     broad = survey_priors()
-    first = PosteriorDraws(BAND_MODELS["bands_ou"], broad, seed, LEARNED_OF_BANDS)
+    first = PosteriorDraws(model, broad, seed, LEARNED_OF_BANDS)
     learned = _closer(first, first.population(draw([first], FIRST_CURVES)[0]), draw)
     return Priors(parameters=broad.parameters | learned, models=broad.models)
 

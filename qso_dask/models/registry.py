@@ -205,6 +205,16 @@ def select_for(
     return chosen
 
 
+def usual_for(bands: Bands) -> Model:
+    """The model by which a survey of these bands is described as a whole.
+
+    It has a lag if it can, which would else pass for a lower gain. Unlike `bands_echo` it treats
+    lags of either sign alike.
+    """
+    able = (BAND_MODELS[name] for name in ("bands_disc", "bands_lag"))
+    return next((own for own in able if not own.objection(bands)), BAND_MODELS["bands_ou"])
+
+
 def select_model(spec: str | Model, curve: LightCurve | None = None) -> Model:
     """The one model named by `spec`, which must suit the bands of any `curve`."""
     model, *others = select_models(spec) if curve is None else select_for([spec], curve.bands)

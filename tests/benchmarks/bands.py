@@ -50,8 +50,8 @@ def _twice(curve):
 def accuracy(scratch, count=300):
     count = int(count)
     sets = {
-        "stripe82": real(scratch, "stripe82", count * 8 // 10),
-        "ztf": real(scratch, "ztf", count // 10),
+        "stripe82": real(scratch, "stripe82", count - count // 20),
+        "ztf": real(scratch, "ztf", count // 20),
     }
     sets["regular"] = [
         qd.LightCurve(5 * np.round(c.time / 5), c.mag, c.mag_err, np.array(["g", "r"])[c.band])
@@ -141,9 +141,8 @@ def speed(scratch):
             levels = np.quantile(
                 found["lag"], [0.16, 0.5, 0.84], weights=found.weight, method="inverted_cdf"
             )
-            print(
-                f"2 x {size:,}, {name} priors: {time.process_time() - began:.3f} s, lag {levels.round(2)}"
-            )
+            seconds = time.process_time() - began
+            print(f"2 x {size:,}, {name} priors: {seconds:.3f} s, lag {levels.round(2)}")
         if size == 150 and find_spec("eztaox"):
             seconds, draws = _eztaox(curve)
             print(f"EzTaoX: {seconds:.2f} s, lag {np.quantile(draws, [0.16, 0.5, 0.84]).round(2)}")

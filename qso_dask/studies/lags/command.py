@@ -111,7 +111,7 @@ def _measure(session: Session) -> pd.DataFrame:
     from qso_dask.runs.store import ResultStore
     from qso_dask.studies.lags import results
     from qso_dask.studies.lags.figures import figures
-    from qso_dask.studies.lags.pairs import TRIAL, WITH, Pairs
+    from qso_dask.studies.lags.pairs import TRIAL, WITH, WITHOUT, Pairs
     from qso_dask.studies.survey.compute import withdraw
     from qso_dask.studies.survey.priors import run_priors
 
@@ -121,8 +121,15 @@ def _measure(session: Session) -> pd.DataFrame:
     settings = EstimatorSettings(target_error=store.attrs["target_error"], seed=store.attrs["seed"])
     trials = np.empty((len(run), len(bands.names) - 1), TRIAL)
     trials["row"], trials["band"] = run.rows[:, None], np.arange(1, len(bands.names))
+    priors, trials["without"] = run_priors(store, WITH), np.nan
+    if len(bands.names) == 2 and WITHOUT.name in run.models and store.attrs["estimator"] != "prior":
+        known = run.results.sel(model=WITHOUT.name)
+        if run_priors(store, WITHOUT).describe(WITHOUT).items() <= priors.describe(WITH).items():
+            trials["without"][:, 0] = np.transpose(
+                [known.log10_evidence, known.log10_evidence_error]
+            )
     withdraw(STUDY, run.folder)
-    plan = Pairs(run_priors(store, WITH), settings), trials.ravel()
+    plan = Pairs(priors, settings), trials.ravel()
     (outcomes,) = run_trials(
         session, run.store, summary.with_name("work"), [plan], "Measuring lags"
     )

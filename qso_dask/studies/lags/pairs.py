@@ -23,7 +23,8 @@ NUMBERS = (
     *("lag", "lag_low", "lag_high", "log10_bayes_factor", "probability_positive", "status"),
     *("log10_bayes_factor_error", "share_in_gaps", "smoothing", "gain", "offset"),
 )
-TRIAL = np.dtype([("row", "i8"), ("band", "i8")])
+TRIAL = np.dtype([("row", "i8"), ("band", "i8"), ("without", "f8", 2)])
+"""`without` is the log10 evidence without a lag and its error, or NaN if they are not known yet."""
 
 _NEAR_DAYS, _NEAR_GAPS = 15.0, 2.0
 """An epoch is in a gap if further than this from the other band's, in days and in usual gaps."""
@@ -55,28 +56,29 @@ class Pairs:
             found[NUMBERS.index("status")] = Status.TOO_FEW_EPOCHS
             return found
         priors = self.priors.for_model(WITH, pair.baseline)
-        plain = {parameter.stem: priors[parameter.stem] for parameter in WITHOUT.parameters}
-        null = find_posterior(pair, WITHOUT, plain, self.settings)
+        without, doubt = trial["without"]
+        if math.isnan(without):
+            plain = {parameter.stem: priors[parameter.stem] for parameter in WITHOUT.parameters}
+            null = find_posterior(pair, WITHOUT, plain, self.settings)
+            without, doubt = null.log10_evidence, null.log10_evidence_error
         echo = find_posterior(pair, WITH, priors, self.settings)
 
         def at(values: Floats, levels: Any = 0.5) -> Any:
             return np.quantile(values, levels, weights=echo.weight, method="inverted_cdf")
 
         lag, low, high, *quantiles = at(echo["lag"], [0.5, 0.16, 0.84, *LEVELS])
-        gain = at(echo["gain_2"])
+        converged = echo.converged and doubt <= self.settings.target_error
         numbers = {
             "lag": lag,
             "lag_low": low,
             "lag_high": high,
-            "log10_bayes_factor": echo.log10_evidence - null.log10_evidence,
+            "log10_bayes_factor": echo.log10_evidence - without,
             "probability_positive": min(echo.weight[echo["lag"] > 0].sum(), 1),
-            "status": Status.OK if echo.converged and null.converged else Status.NOT_CONVERGED,
-            "log10_bayes_factor_error": math.hypot(
-                echo.log10_evidence_error, null.log10_evidence_error
-            ),
+            "status": Status.OK if converged else Status.NOT_CONVERGED,
+            "log10_bayes_factor_error": math.hypot(echo.log10_evidence_error, doubt),
             "share_in_gaps": share_in_gaps(pair.only(0).time, pair.only(1).time - lag),
             "smoothing": at(echo["smoothing"]),
-            "gain": gain,
+            "gain": at(echo["gain_2"]),
             "offset": at(echo["mean_2"] - echo["gain_2"] * (echo["mean_1"] - pair.only(0).median)),
         }
         found[:] = *(numbers[name] for name in NUMBERS), *quantiles

@@ -16,7 +16,7 @@ from qso_dask.inference.learning import FIRST_CURVES
 from qso_dask.models.model import Model
 from qso_dask.models.parts import JitterAndLaterOutliers
 from qso_dask.models.priors import OU_STEMS
-from qso_dask.models.registry import BAND_MODELS, MODELS, select_for
+from qso_dask.models.registry import MODELS, select_for, usual_for
 from qso_dask.options import (
     Client,
     Cluster,
@@ -161,10 +161,7 @@ def population(
 
 def _model(given: Any, store: ResultStore) -> Model:
     if given is None:
-        # Unlike that of bands_echo, the response of these is the same for either sign of the lag.
-        able = (BAND_MODELS[name] for name in ("bands_disc", "bands_lag"))
-        given = next((own for own in able if not own.objection(store.bands)), None)
-        given = given or ("bands_ou" if store.bands else "ou_robust")
+        given = usual_for(store.bands) if store.bands else "ou_robust"
     model, *others = select_for(given, store.bands, store.definitions())
     if others or not {*OU_STEMS} <= {*model.process.names}:
         raise InputError(

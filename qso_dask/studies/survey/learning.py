@@ -22,7 +22,7 @@ from qso_dask.inference.learning import (
     learn_priors,
 )
 from qso_dask.models.priors import Priors, load_priors
-from qso_dask.models.registry import BAND_MODELS, MODELS
+from qso_dask.models.registry import MODELS, usual_for
 from qso_dask.studies.survey.priors import Choice, sample_size
 
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
@@ -46,7 +46,7 @@ def learning_seconds(curves: CurveStore, seed: int, choice: Choice) -> float:
     rows, broad = sample_rows(curves, seed), load_priors("broad", period_range=choice.period_range)
     sizes = curves.objects["n_epochs"][rows], curves.objects["baseline"][rows]
     if curves.bands:
-        own = PosteriorDraws(BAND_MODELS["bands_ou"], broad, seed, ()).seconds(*sizes)[1]
+        own = PosteriorDraws(usual_for(curves.bands), broad, seed, ()).seconds(*sizes)[1]
         return float(own[:FIRST_CURVES].sum() + own.sum())
     each = {name: own.seconds(*sizes)[1] for name, own in first_draws(broad, seed).items()}
     return float(sum(own[:FIRST_CURVES].sum() for own in each.values()) + each["ou_robust"].sum())
@@ -75,7 +75,7 @@ def _learn_on_workers(
     period_range: tuple[float, float] | None,
 ) -> Priors:
     # The workers load only the run's models. Compiled here, the others are in the cache for all.
-    models = [BAND_MODELS["bands_ou"]] if curves.bands else [MODELS[name] for name in LEARNED]
+    models = [usual_for(curves.bands)] if curves.bands else [MODELS[name] for name in LEARNED]
     warm_up({*models} - {*session.cluster.models})
     rows, work = sample_rows(curves, seed), session.folder.staging.journal
 
@@ -90,7 +90,7 @@ def _learn_on_workers(
     baseline = float(np.median(curves.objects["baseline"][rows]))
     with session.keeping_workers():
         if curves.bands:
-            priors = learn_band_priors(draw, seed)
+            priors = learn_band_priors(draw, seed, models[0])
         else:
             priors = learn_priors(draw, seed, float(np.median(errors)), baseline, period_range)
     shutil.rmtree(work, ignore_errors=True)
