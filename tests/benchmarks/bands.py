@@ -2,13 +2,14 @@
 
 accuracy  300 real objects, or so many, against another seed at ten times the effort
 nulls     false lags among 1,000 simulated objects, and the coverage of injected ones
-speed     two bands of 150 epochs beside EzTaoX, if that is installed; and longer curves
+speed     two bands of 150 epochs, and longer ones; beside EzTaoX, given a Python that has it
 """
 
 import os
+import subprocess
 import time
 from concurrent.futures import ProcessPoolExecutor
-from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -83,42 +84,7 @@ def nulls(scratch):
     print(f"Covered: {covered.mean():.0%}", covered.groupby(np.digitize(lags, [5, 40])).mean())
 
 
-def _eztaox(curve):
-    """The seconds that NUTS takes after compiling, and its draws of the lag."""
-    import jax
-    import numpyro
-    from eztaox.kernels.quasisep import Exp
-    from eztaox.models import MultiVarModel
-    from numpyro.distributions import Normal, Uniform
-
-    jax.config.update("jax_enable_x64", True)
-    xp = jax.numpy
-    mag = curve.mag - np.array([curve.only(k).median for k in (0, 1)])[curve.band]
-    data = (xp.array(curve.time), xp.array(curve.band, int)), xp.array(mag), xp.array(curve.mag_err)
-    peer = MultiVarModel(*data, Exp(scale=100.0, sigma=0.1), 2, has_lag=True, zero_mean=False)
-
-    def model():
-        tau, sigma, gain = np.log(10) * numpyro.sample(
-            "logs", Normal(xp.array([2.0, -2, 0]), xp.array([1.2, 1, 0.4]))
-        )
-        values = {"log_kernel_param": xp.stack([tau, sigma + (tau - np.log(2)) / 2])}
-        values |= {"log_amp_scale": gain, "mean": numpyro.sample("mean", Normal(xp.zeros(2), 10))}
-        peer.sample(values | {"lag": numpyro.sample("lag", Uniform(-30, 30))})
-
-    start = numpyro.infer.init_to_value(
-        values={"logs": xp.array([2.3, -1.8, 0]), "lag": 8.0, "mean": xp.zeros(2)}
-    )
-    sampler = numpyro.infer.NUTS(model, dense_mass=True, init_strategy=start)
-    chain = numpyro.infer.MCMC(sampler, num_warmup=500, num_samples=1000, progress_bar=False)
-    # Compiled as a whole, so that the second call compiles nothing.
-    draw = jax.jit(lambda key: chain.run(key) or chain.get_samples()["lag"])
-    for seed in range(2):
-        began = time.process_time()
-        draws = np.asarray(draw(jax.random.key(seed)))
-    return time.process_time() - began, draws
-
-
-def speed(scratch):
+def speed(scratch, python=None):
     rng, values = np.random.default_rng(0), {"sigma": 0.015, "tau": 200, "lag": 8, "gain": 0.8}
     values |= {"own": 1e-3, "error_scale": 1, "jitter": 1e-4}
     # The peer's model has none of these three.
@@ -143,9 +109,10 @@ def speed(scratch):
             )
             seconds = time.process_time() - began
             print(f"2 x {size:,}, {name} priors: {seconds:.3f} s, lag {levels.round(2)}")
-        if size == 150 and find_spec("eztaox"):
-            seconds, draws = _eztaox(curve)
-            print(f"EzTaoX: {seconds:.2f} s, lag {np.quantile(draws, [0.16, 0.5, 0.84]).round(2)}")
+        if size == 150 and python:
+            np.save(scratch / "curve.npy", [curve.time, curve.mag, curve.mag_err, curve.band])
+            peer = Path(__file__).with_name("lag_peer.py")
+            subprocess.run([python, "-P", peer, scratch / "curve.npy"], check=True)
 
 
 if __name__ == "__main__":
