@@ -31,7 +31,7 @@ def simulate_demo() -> tuple[pd.DataFrame, pd.DataFrame]:
     rng, count = np.random.default_rng(82), sum(_CURVES.values())
     population, cadences = Population.of(_CURVES, priors, {}), stripe82_like(rng)
     models = [list(population.shares)[place] for place in population.assign(count, rng)]
-    time, mag, mag_err, values = zip(
+    time, mag, mag_err, values, _ = zip(
         *(population.draw(model, next(cadences), rng) for model in models), strict=True
     )
     ids = [truth.curve_id(number, count) for number in range(count)]

@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 import qso_dask as qd
+from qso_dask import analysis
 from qso_dask.curves.store import CurveStore
 from tests.benchmarks.meter import measure
 from tests.benchmarks.survey import main, write_random_walks
@@ -168,14 +169,11 @@ def nuts(scratch):
 def speed(scratch):
     run = scratch / "run"
     qd.run(stripe82(scratch), run, models="constant", **QUIET)
-    against = "--against", "M_i:-25,log_M_BH:9"
-    for options in (against, ()):
-        for model in ("ou", "ou_robust"):
-            cost = measure(
-                "population", run, *options, "--model", model, "--no-shares", "--no-report"
-            )
-            print(*options, model, cost, flush=True)
+    quiet = "--no-shares", "--no-report"
+    for model in ("ou", "ou_robust"):
+        print(model, measure("population", run, "--model", model, *quiet), flush=True)
     print("and then the shares", measure("population", run, "--no-report"))
+    print(*analysis.population_tables(qd.Run(run)), sep="\n")
 
 
 def scale(scratch, count=1_000_000):

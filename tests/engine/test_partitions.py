@@ -26,6 +26,7 @@ def test_partitions_cover_what_is_left_once_and_stay_small(seed, monkeypatch):
         folder=SimpleNamespace(curves=None, journal=None),
         attrs={"input_digest": ""},
         fingerprint=str,
+        bands=None,
         whole=lambda name: n_epochs,
         blocks=lambda: (slice(start, start + chunk) for start in range(0, n, chunk)),
         read=lambda variable, model, rows: status[rows],

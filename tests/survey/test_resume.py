@@ -136,7 +136,7 @@ def test_other_data_are_refused(run, finished, out, table, tmp_path):
 
 def test_another_algorithm_version_is_refused(run, finished, monkeypatch):
     ou = registry.MODELS["ou"]
-    monkeypatch.setitem(registry.MODELS, "ou", replace(ou, version=ou.version + 1))
+    monkeypatch.setitem(registry.EVERY_MODEL, "ou", replace(ou, version=ou.version + 1))
     with pytest.raises(qd.InputError, match=f"ou.algorithm_version was {ou.version} and is now"):
         run()
 
