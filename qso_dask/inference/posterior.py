@@ -126,6 +126,8 @@ class Posterior:
     def samples(self) -> dict[str, Floats]:
         """Each parameter's samples, by its name."""
         values = self._values(self.integral.batch, self._stream)
+        if not np.isfinite(values).all():  # an absurd sample has no weight, but would spoil sums
+            values = np.where(np.isfinite(values), values, values[:, self.weight.argmax(), None])
         return dict(zip(self.model.names, values, strict=True))
 
     def __getitem__(self, name: str) -> Floats:

@@ -166,3 +166,10 @@ def test_what_cannot_be_fitted_is_refused(options, message):
     names, _, arrays, band, *_ = example("bands_ou", 3, 0)
     with pytest.raises(qd.InputError, match=message):
         qd.evidence(*arrays, **{"band": np.array(names)[band]} | options)
+
+
+def test_a_sample_that_overflows_does_not_spoil_the_others():
+    names, _, arrays, band, *_ = example("bands_echo", 2, 0)
+    posterior = qd.infer(qd.LightCurve(*arrays, np.array(names)[band]), "bands_echo")
+    posterior.integral.batch.filtered[:, posterior.weight.argmin()] = np.nan
+    assert np.isfinite([*posterior.samples.values()]).all()
