@@ -111,7 +111,7 @@ def test_a_survey_learns_its_priors_and_gives_its_mean_lag_and_amplitudes(option
     )
     detected = found[found["log10_bayes_factor"] > 1]
     assert len(detected) > 5
-    assert (detected["q_value"] < 0.2).equals(detected["probability_positive"] > 0.5)
+    assert (detected["q_value"] < 0.3).equals(detected["probability_positive"] > 0.975)
     fitted = qd.population(run, shares=False, **options).relations.set_index(["parameter", "term"])
     slope = np.log10(0.7) / np.log10(6166 / 4686)
     for term, true in {

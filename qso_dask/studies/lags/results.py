@@ -24,6 +24,8 @@ from qso_dask.text import counted
 
 DETECTION = 1.0
 """The log10 Bayes factor above which a lag counts as detected."""
+SURE = 0.975
+"""And so probable must its sign be: a band that is only smoother gives a Bayes factor too."""
 SURVEY = 20
 """So many objects are a survey, whose negative lags can count its false ones."""
 
@@ -91,11 +93,15 @@ def gather(
             )
     frame["q_value"] = np.nan
     for band in names[1:] if len(run) >= SURVEY else ():
-        own = frame[(frame["band"] == band) & frame["lag"].notna()]
+        own = frame[(frame["band"] == band) & _has_sign(frame)]
         frame.loc[own.index, "q_value"] = q_values(
             own["log10_bayes_factor"].to_numpy(), _is_physical(own, bands)
         )
     return frame, causes
+
+
+def _has_sign(frame: pd.DataFrame) -> Any:
+    return (frame["probability_positive"] - 0.5).abs() > SURE - 0.5
 
 
 def _is_physical(frame: pd.DataFrame, bands: Bands) -> Any:
@@ -123,15 +129,16 @@ def summarise(run: Run, bands: Bands, frame: pd.DataFrame, causes: list[str]) ->
     if tested.empty:
         raise InputError(f"No pair of bands has a lag. {' '.join(causes[:1])}")
     for band, own in tested.groupby("band", sort=False) if len(run) >= SURVEY else ():
-        found = own[own["log10_bayes_factor"] > DETECTION]
+        favoured = own[own["log10_bayes_factor"] > DETECTION]
+        found = favoured[_has_sign(favoured)]
         positive, physical = (found["probability_positive"] > 0.5).sum(), _is_physical(found, bands)
         counts = {"tested": len(own), "positive": positive, "negative": len(found) - positive}
-        counts["in_gaps"] = found["in_gaps"].sum()
+        counts |= {"in_gaps": found["in_gaps"].sum(), "no_sign": len(favoured) - len(found)}
         rate = min(1.0, (~physical).sum() / max(physical.sum(), 1)) if len(found) else None
         rows.append(
             {"band": band, **{k: int(n) for k, n in counts.items()}, "false_discovery_rate": rate}
         )
-    ranked = tested.sort_values("log10_bayes_factor", ascending=False, kind="stable")
+    ranked = tested.iloc[np.lexsort((-tested["log10_bayes_factor"], ~_has_sign(tested)))]
     listed = tested if len(tested) <= _MOST_LISTED or len(run) == 1 else ranked[:_MOST_LISTED]
     cautions = [f"{counted(len(causes), 'pair')} failed, as with: {causes[0]}."] if causes else []
     if rough := int((frame["status"] == "not_converged").sum()):
@@ -190,8 +197,9 @@ def tables(found: Lags) -> list[Table]:
     made = [Table(title, frame, [note], formats=formats, headers=headers)]
     if found.detections:
         note = (
-            f"A detection has log10 B over {DETECTION:g}. A redder band cannot lead, so the "
-            "detections of the wrong sign count the false among the others."
+            f"A detection has log10 B over {DETECTION:g}, and a sign that is {SURE:.1%} sure; "
+            "no_sign has only the first, as for a band that is smoother but not later. A redder "
+            "band cannot lead, so detections of the wrong sign count the false among the others."
         )
         frame = (
             pd.DataFrame(found.detections).set_index("band").astype({"false_discovery_rate": float})
