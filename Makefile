@@ -2,8 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 ONE_THREAD := OPENBLAS_NUM_THREADS=1
-# Two files at a time, as the tests of clusters mostly wait.
-PYTEST := -m pytest --numprocesses 2 --dist loadfile
+# Three files at a time, as the tests of clusters mostly wait.
+PYTEST := -m pytest --numprocesses 3 --dist loadfile
 BENCHMARKS := $(filter-out meter,$(basename $(notdir $(shell grep -l __main__ tests/benchmarks/*.py))))
 
 .PHONY: demo test lint docs test-oldest test-install benchmark

@@ -1,5 +1,6 @@
 # The file learned_priors.yaml of
 #   qso-dask run stripe82 --priors learn --out RUN
+# and for several bands, the cores that --band g,r,i learns, twice as wide to allow for other bands.
 parameters:
   mean: {family: flat}
   scatter:
@@ -133,3 +134,9 @@ models:
     period: {family: loguniform_in_baseline, low: 1.0, high: 10000.0, min_cycles: 3.0}
   ou_qpo:
     period: {family: loguniform, low: 10.0, high: 3000.0}
+  bands_ou: &bands
+    own: {family: lognormal, log10_mean: -1.08, log10_sd: 0.3}
+    gain: {family: lognormal, log10_mean: -0.11, log10_sd: 0.12}
+  bands_disc: *bands
+  bands_lag: *bands
+  bands_echo: *bands
