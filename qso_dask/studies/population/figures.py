@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullLocator
 
 from qso_dask.analysis.figures import style
 from qso_dask.analysis.figures.style import BLUE, GREEN, SHADES, VERMILION, Captioned, literal
@@ -127,6 +128,8 @@ def _structure_function(found: Findings) -> Captioned:
     top = frame[["sf", "predicted"]].max().max() or 1.0
     least = max(frame[["sf", "predicted"]].min().min(), top / 50)
     row[0].set(ylabel="structure function (mag)", ylim=(least / 1.5, top * 1.8))
+    row[0].yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_locator=NullLocator())
+    row[0].yaxis.set_major_formatter("{x:g}")
     return Captioned(
         figure,
         f"The rms difference of magnitudes against lag in {frame_name(found)}, less that of the "
